@@ -56,7 +56,13 @@ fn compile(sources: &[PathBuf], classes: &Path) -> Result<(), String> {
     let release: &[&str] = if is_java_8 { &[] } else { &["--release", "8"] };
     let compiled = Command::new(&javac)
         .args(release)
-        .args(["-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-nowarn", "-d"])
+        .args([
+            "-J-XX:TieredStopAtLevel=1",
+            "-encoding",
+            "UTF-8",
+            "-nowarn",
+            "-d",
+        ])
         .arg(classes)
         .args(sources)
         .status();
@@ -67,7 +73,9 @@ fn compile(sources: &[PathBuf], classes: &Path) -> Result<(), String> {
 }
 
 fn files(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
-    let mut paths: Vec<_> = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    let mut paths: Vec<_> = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<_>>()?;
     paths.retain(|path| path.extension().is_some_and(|own| own == extension));
     paths.sort();
     Ok(paths)

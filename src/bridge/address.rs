@@ -7,7 +7,9 @@ use crate::config::Endpoint;
 use crate::model::{Error, Result};
 use crate::profile::Profile;
 
-const BLANKS: [&str; 8] = ["host", "port", "database", "schema", "file", "user", "password", "zone"];
+const BLANKS: [&str; 8] = [
+    "host", "port", "database", "schema", "file", "user", "password", "zone",
+];
 pub const IN_MEMORY: &str = ":memory:";
 
 /// Where filled text goes, which decides the characters that a value may hold.
@@ -28,8 +30,14 @@ pub struct Address<'a> {
 
 impl<'a> Address<'a> {
     pub fn new(profile: &'a Profile, endpoint: &'a Endpoint) -> Self {
-        let is_whole = endpoint.url.is_some() || endpoint.dsn.is_some() || endpoint.connection_string.is_some();
-        Self { profile, endpoint, is_whole }
+        let is_whole = endpoint.url.is_some()
+            || endpoint.dsn.is_some()
+            || endpoint.connection_string.is_some();
+        Self {
+            profile,
+            endpoint,
+            is_whole,
+        }
     }
 
     /// `None` if a blank has no value, except in a URL, where it is then empty.
@@ -38,7 +46,9 @@ impl<'a> Address<'a> {
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
             let (blank, rest) = piece.split_once('}').unwrap_or_default();
-            let (name, encoded) = blank.strip_suffix(":encoded").map_or((blank, false), |name| (name, true));
+            let (name, encoded) = blank
+                .strip_suffix(":encoded")
+                .map_or((blank, false), |name| (name, true));
             if !BLANKS.contains(&name) {
                 filled.extend(["{", piece]);
                 continue;
@@ -48,7 +58,11 @@ impl<'a> Address<'a> {
                 None if place == Place::Url => String::new(),
                 None => return Ok(None),
             };
-            filled.push_str(&if encoded { percent_encoded(&value) } else { checked(name, value, place)? });
+            filled.push_str(&if encoded {
+                percent_encoded(&value)
+            } else {
+                checked(name, value, place)?
+            });
             filled.push_str(rest);
         }
         Ok(Some(filled))
@@ -56,17 +70,31 @@ impl<'a> Address<'a> {
 
     fn value(&self, name: &str, place: Place) -> Result<Option<String>> {
         let (endpoint, profile) = (self.endpoint, self.profile);
-        let or_default = |given: Option<String>, default| if self.is_whole { given } else { given.or(default) };
+        let or_default = |given: Option<String>, default| {
+            if self.is_whole {
+                given
+            } else {
+                given.or(default)
+            }
+        };
         Ok(match name {
             "host" => or_default(endpoint.host.clone(), Some("localhost".into())).map(|host| {
-                let is_bare_ipv6 = place == Place::Url && host.parse::<std::net::Ipv6Addr>().is_ok();
-                if is_bare_ipv6 { format!("[{host}]") } else { host }
+                let is_bare_ipv6 =
+                    place == Place::Url && host.parse::<std::net::Ipv6Addr>().is_ok();
+                if is_bare_ipv6 {
+                    format!("[{host}]")
+                } else {
+                    host
+                }
             }),
             "port" => {
                 let text = |port: Option<u16>| port.map(|port| port.to_string());
                 let port = or_default(text(endpoint.port), text(profile.default_port));
                 if port.is_none() && place == Place::Url {
-                    return Err(Error::setup(format!("{} has no usual port. Give --port.", profile.title)));
+                    return Err(Error::setup(format!(
+                        "{} has no usual port. Give --port.",
+                        profile.title
+                    )));
                 }
                 port
             }
@@ -74,7 +102,10 @@ impl<'a> Address<'a> {
             "schema" => endpoint.schema.clone(),
             "zone" => jiff::tz::TimeZone::system().iana_name().map(str::to_owned),
             "user" => endpoint.user.clone(),
-            "password" => endpoint.password.as_ref().map(|password| password.expose().to_owned()),
+            "password" => endpoint
+                .password
+                .as_ref()
+                .map(|password| password.expose().to_owned()),
             _ if self.is_whole && endpoint.file.is_none() => None,
             _ => Some(self.file()?),
         })
@@ -82,18 +113,33 @@ impl<'a> Address<'a> {
 
     /// The absolute path of the database's file, without an ending that the engine adds itself.
     fn file(&self) -> Result<String> {
-        let given = self.endpoint.file.as_deref().or_else(|| self.endpoint.database.as_deref().map(Path::new));
-        let given = given.ok_or_else(|| Error::setup(format!("{} needs --file PATH.", self.profile.title)))?;
+        let given = self
+            .endpoint
+            .file
+            .as_deref()
+            .or_else(|| self.endpoint.database.as_deref().map(Path::new));
+        let given = given
+            .ok_or_else(|| Error::setup(format!("{} needs --file PATH.", self.profile.title)))?;
         if given == Path::new(IN_MEMORY) {
             return Ok(IN_MEMORY.into());
         }
-        let path = std::path::absolute(given).unwrap_or_else(|_| given.into()).to_string_lossy().into_owned();
+        let path = std::path::absolute(given)
+            .unwrap_or_else(|_| given.into())
+            .to_string_lossy()
+            .into_owned();
         let suffixes = &self.profile.jdbc.file.suffixes;
-        let stem = suffixes.iter().find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(&path);
-        let exists =
-            Path::new(&path).exists() || suffixes.iter().any(|suffix| PathBuf::from([stem, suffix].concat()).exists());
+        let stem = suffixes
+            .iter()
+            .find_map(|suffix| path.strip_suffix(suffix))
+            .unwrap_or(&path);
+        let exists = Path::new(&path).exists()
+            || suffixes
+                .iter()
+                .any(|suffix| PathBuf::from([stem, suffix].concat()).exists());
         if !exists && !self.endpoint.create {
-            return Err(Error::setup(format!("The database file {path} does not exist. Check --file.")));
+            return Err(Error::setup(format!(
+                "The database file {path} does not exist. Check --file."
+            )));
         }
         Ok(stem.into())
     }
@@ -104,7 +150,9 @@ fn checked(name: &str, value: String, place: Place) -> Result<String> {
         (Place::Property, _) | (Place::ConnectionString, "password") => false,
         _ if character.is_control() => true,
         // Drivers differ in the keys whose braces they honour, so only a password may be braced.
-        (Place::ConnectionString, _) => character == ';' || (character == '{' && value.trim_start().starts_with('{')),
+        (Place::ConnectionString, _) => {
+            character == ';' || (character == '{' && value.trim_start().starts_with('{'))
+        }
         (Place::Url, "host") => !character.is_alphanumeric() && !".-_:,[]\\".contains(character),
         (Place::Url, "file") => "?;".contains(character),
         (Place::Url, _) => "?;&=#".contains(character),
@@ -112,7 +160,11 @@ fn checked(name: &str, value: String, place: Place) -> Result<String> {
     match value.chars().find(|character| is_separator(*character)) {
         None => Ok(value),
         Some(separator) => {
-            let whole = if place == Place::Url { "--url" } else { "--dsn or --connection-string" };
+            let whole = if place == Place::Url {
+                "--url"
+            } else {
+                "--dsn or --connection-string"
+            };
             Err(Error::setup(format!(
                 "The {name} holds {separator:?}, which the driver would take for the start of a setting. \
                  Give settings with --param KEY=VALUE, or the whole address with {whole}."
@@ -124,7 +176,11 @@ fn checked(name: &str, value: String, place: Place) -> Result<String> {
 fn percent_encoded(text: &str) -> String {
     text.bytes().fold(String::new(), |mut encoded, byte| {
         let is_plain = byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
-        let _ = if is_plain { encoded.write_char(byte.into()) } else { write!(encoded, "%{byte:02X}") };
+        let _ = if is_plain {
+            encoded.write_char(byte.into())
+        } else {
+            write!(encoded, "%{byte:02X}")
+        };
         encoded
     })
 }
@@ -133,7 +189,14 @@ fn percent_encoded(text: &str) -> String {
 pub fn without_secrets(mut error: Error, endpoint: &Endpoint) -> Error {
     // Starring out a shorter one would garble the message, and so give it away.
     const SHORTEST: usize = 4;
-    for secret in [&endpoint.url, &endpoint.connection_string, &endpoint.password].into_iter().flatten() {
+    for secret in [
+        &endpoint.url,
+        &endpoint.connection_string,
+        &endpoint.password,
+    ]
+    .into_iter()
+    .flatten()
+    {
         if secret.expose().len() >= SHORTEST {
             error.message = error.message.replace(secret.expose(), "***");
         }

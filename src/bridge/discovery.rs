@@ -42,10 +42,12 @@ pub fn choose(profile: &Profile, endpoint: &Endpoint) -> Result<Bridge> {
     let odbc = || odbc::driver_name(profile, endpoint).map(|_| Bridge::Odbc);
     let has_odbc_address = endpoint.dsn.is_some() || endpoint.connection_string.is_some();
     match endpoint.via {
-        Some(Bridge::Jdbc) if has_odbc_address => {
-            Err(Error::setup("A DSN or connection string is for ODBC. Drop it, or --via jdbc."))
+        Some(Bridge::Jdbc) if has_odbc_address => Err(Error::setup(
+            "A DSN or connection string is for ODBC. Drop it, or --via jdbc.",
+        )),
+        Some(Bridge::Odbc) if endpoint.url.is_some() => {
+            Err(Error::setup("--url is for JDBC. Drop it, or --via odbc."))
         }
-        Some(Bridge::Odbc) if endpoint.url.is_some() => Err(Error::setup("--url is for JDBC. Drop it, or --via odbc.")),
         Some(Bridge::Jdbc) => jdbc(),
         Some(Bridge::Odbc) => odbc(),
         None if endpoint.url.is_some() => jdbc(),
@@ -54,9 +56,12 @@ pub fn choose(profile: &Profile, endpoint: &Endpoint) -> Result<Bridge> {
         None if profile.jdbc.url.is_none() => odbc(),
         None => jdbc().or_else(|no_jdbc| {
             odbc().map_err(|no_odbc| {
-                Error::setup(format!("{} needs a JDBC or an ODBC driver; either will do.", profile.title))
-                    .advise(no_jdbc.message)
-                    .advise(no_odbc.message)
+                Error::setup(format!(
+                    "{} needs a JDBC or an ODBC driver; either will do.",
+                    profile.title
+                ))
+                .advise(no_jdbc.message)
+                .advise(no_odbc.message)
             })
         }),
     }

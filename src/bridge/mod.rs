@@ -31,7 +31,12 @@ pub trait Connection: Send {
     fn server(&self) -> &ServerInfo;
     /// Runs a statement, hands the first result's rows to `sink` and walks the other results.
     /// Gives the number of rows changed, if the driver reports one.
-    fn run(&mut self, statement: &Runnable, fetch: Fetch, sink: &mut dyn RowSink) -> Result<Option<u64>>;
+    fn run(
+        &mut self,
+        statement: &Runnable,
+        fetch: Fetch,
+        sink: &mut dyn RowSink,
+    ) -> Result<Option<u64>>;
     /// A metadata call of the driver's, with columns labelled as in `profile::metadata`. It may give
     /// more tables than asked for, since drivers take names as patterns. A database that the driver
     /// calls a catalog, on an engine with no schemas, counts as the schema. For a call that needs a
@@ -85,7 +90,8 @@ pub struct Fetch {
 impl Fetch {
     /// Rounded up; zero for none.
     fn timeout_seconds(&self) -> u64 {
-        self.timeout.map_or(0, |timeout| timeout.as_secs_f64().ceil().max(1.0) as u64)
+        self.timeout
+            .map_or(0, |timeout| timeout.as_secs_f64().ceil().max(1.0) as u64)
     }
 }
 
@@ -110,7 +116,11 @@ impl RowSink for Rows {
     }
 
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>> {
-        self.rows.push(row.iter_mut().map(|value| std::mem::replace(value, Value::Null)).collect());
+        self.rows.push(
+            row.iter_mut()
+                .map(|value| std::mem::replace(value, Value::Null))
+                .collect(),
+        );
         Ok(ControlFlow::Continue(()))
     }
 }
@@ -125,7 +135,11 @@ pub enum CatalogPart {
 }
 
 /// Opens a connection in autocommit mode. `read_only` adds the profile's read-only parameters.
-pub fn connect(profile: &Arc<Profile>, endpoint: &Endpoint, read_only: bool) -> Result<Box<dyn Connection>> {
+pub fn connect(
+    profile: &Arc<Profile>,
+    endpoint: &Endpoint,
+    read_only: bool,
+) -> Result<Box<dyn Connection>> {
     let connected = match choose(profile, endpoint)? {
         Bridge::Jdbc => jdbc::connect(profile, endpoint, read_only),
         Bridge::Odbc => odbc::connect(profile, endpoint, read_only),
@@ -136,7 +150,9 @@ pub fn connect(profile: &Arc<Profile>, endpoint: &Endpoint, read_only: bool) -> 
 /// A native driver would run only the part before a NUL, which is not what the guard judged.
 fn sendable(statement: &Runnable) -> Result<&str> {
     if statement.text().contains('\0') {
-        return Err(Error::input("The statement holds a NUL character. Pass such text in `params`."));
+        return Err(Error::input(
+            "The statement holds a NUL character. Pass such text in `params`.",
+        ));
     }
     Ok(statement.text())
 }
@@ -147,5 +163,9 @@ fn cancelled() -> Error {
 
 /// A cancelled read may end with no error and a wrong answer, as MySQL's `SLEEP` does.
 fn unless_cancelled<T>(outcome: Result<T>, statement: &Runnable, is_cancelled: bool) -> Result<T> {
-    if is_cancelled && (outcome.is_err() || statement.reads_only()) { Err(cancelled()) } else { outcome }
+    if is_cancelled && (outcome.is_err() || statement.reads_only()) {
+        Err(cancelled())
+    } else {
+        outcome
+    }
 }

@@ -53,15 +53,34 @@ pub fn width(text: &str) -> i32 {
 /// On one line, and cut in the middle to fit, since long labels often differ only at their ends.
 pub fn fitted(text: &str, pixels: i32) -> String {
     let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    let all: Vec<_> = text.chars().take(400).map(|c| if is_unprintable(c) { ' ' } else { c }).collect();
+    let all: Vec<_> = text
+        .chars()
+        .take(400)
+        .map(|c| if is_unprintable(c) { ' ' } else { c })
+        .collect();
     let cut = |kept: usize| -> String {
         let mark = (kept < all.len()).then_some(&'…');
-        all[..kept - kept / 3].iter().chain(mark).chain(&all[all.len() - kept / 3..]).collect()
+        all[..kept - kept / 3]
+            .iter()
+            .chain(mark)
+            .chain(&all[all.len() - kept / 3..])
+            .collect()
     };
-    (0..=all.len()).rev().map(cut).find(|shown| width(shown) <= pixels).unwrap_or_default()
+    (0..=all.len())
+        .rev()
+        .map(cut)
+        .find(|shown| width(shown) <= pixels)
+        .unwrap_or_default()
 }
 
-pub fn write_sized(area: &Area<'_>, text: &str, at: (i32, i32), align: Align, colour: RGBColor, size: i32) -> Drawn {
+pub fn write_sized(
+    area: &Area<'_>,
+    text: &str,
+    at: (i32, i32),
+    align: Align,
+    colour: RGBColor,
+    size: i32,
+) -> Drawn {
     // plotters takes a size to include the space between lines.
     let font = ("sans-serif", f64::from(size) * 1.24).into_font();
     let (font, across) = match align {
@@ -70,7 +89,11 @@ pub fn write_sized(area: &Area<'_>, text: &str, at: (i32, i32), align: Align, co
         Align::Right => (font, HPos::Right),
         Align::Upright => (font.transform(FontTransform::Rotate270), HPos::Right),
     };
-    area.draw_text(text, &font.color(&colour).pos(Pos::new(across, VPos::Center)), at)
+    area.draw_text(
+        text,
+        &font.color(&colour).pos(Pos::new(across, VPos::Center)),
+        at,
+    )
 }
 
 pub fn write(area: &Area<'_>, text: &str, at: (i32, i32), align: Align, colour: RGBColor) -> Drawn {
@@ -79,6 +102,9 @@ pub fn write(area: &Area<'_>, text: &str, at: (i32, i32), align: Align, colour: 
 
 /// A colour's square and its name.
 pub fn write_key(area: &Area<'_>, text: &str, (x, y): (i32, i32), colour: RGBColor) -> Drawn {
-    area.draw(&Rectangle::new([(x, y - 7), (x + 14, y + 7)], colour.filled()))?;
+    area.draw(&Rectangle::new(
+        [(x, y - 7), (x + 14, y + 7)],
+        colour.filled(),
+    ))?;
     write(area, text, (x + 21, y), Align::Left, INK)
 }

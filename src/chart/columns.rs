@@ -32,7 +32,11 @@ pub fn number(value: &Value) -> Option<f64> {
 }
 
 fn content(rows: &[Vec<Value>], column: usize) -> Content {
-    let cells = || rows.iter().map(|row| &row[column]).filter(|cell| **cell != Value::Null);
+    let cells = || {
+        rows.iter()
+            .map(|row| &row[column])
+            .filter(|cell| **cell != Value::Null)
+    };
     if cells().all(|cell| matches!(cell, Value::Int(_) | Value::Float(_) | Value::Decimal(_))) {
         Content::Numbers
     } else if cells().all(|cell| cell.text().and_then(|text| time::days(&text)).is_some()) {
@@ -47,21 +51,39 @@ impl Roles {
         let find = |written: &String| {
             let exact = labels.iter().position(|label| label == written);
             exact
-                .or_else(|| labels.iter().position(|label| label.to_lowercase() == written.trim().to_lowercase()))
+                .or_else(|| {
+                    labels
+                        .iter()
+                        .position(|label| label.to_lowercase() == written.trim().to_lowercase())
+                })
                 .ok_or_else(|| {
-                    Error::input(format!("The result has no column {written:?}. It has: {}.", labels.join(", ")))
+                    Error::input(format!(
+                        "The result has no column {written:?}. It has: {}.",
+                        labels.join(", ")
+                    ))
                 })
         };
-        let (x, series) = (wishes.x.as_ref().map(find).transpose()?, wishes.series.as_ref().map(find).transpose()?);
+        let (x, series) = (
+            wishes.x.as_ref().map(find).transpose()?,
+            wishes.series.as_ref().map(find).transpose()?,
+        );
         let mut values = wishes.y.iter().map(find).collect::<Result<Vec<_>>>()?;
-        let contents: Vec<_> = (0..labels.len()).map(|column| content(rows, column)).collect();
+        let contents: Vec<_> = (0..labels.len())
+            .map(|column| content(rows, column))
+            .collect();
         let mut free: Vec<_> = (0..labels.len())
             .filter(|column| ![x, series].contains(&Some(*column)) && !values.contains(column))
             .collect();
-        let is_figure = |column: &usize| contents[*column] == Content::Numbers && *column >= wishes.dimensions;
+        let is_figure =
+            |column: &usize| contents[*column] == Content::Numbers && *column >= wishes.dimensions;
 
-        let first_of = |wanted: Content| free.iter().copied().find(|column| contents[*column] == wanted);
-        let only_figures = rows.len() == 1 && wishes.kind != Some(Kind::Scatter) && free.iter().all(is_figure);
+        let first_of = |wanted: Content| {
+            free.iter()
+                .copied()
+                .find(|column| contents[*column] == wanted)
+        };
+        let only_figures =
+            rows.len() == 1 && wishes.kind != Some(Kind::Scatter) && free.iter().all(is_figure);
         let x = x.or_else(|| match wishes.kind {
             Some(Kind::Scatter) => first_of(Content::Times).or(first_of(Content::Numbers)),
             _ if only_figures => None,
@@ -74,25 +96,40 @@ impl Roles {
             {
                 Some(free[0])
             }
-            _ => first_of(Content::Times).or(first_of(Content::Words)).or(free.first().copied()),
+            _ => first_of(Content::Times)
+                .or(first_of(Content::Words))
+                .or(free.first().copied()),
         });
         free.retain(|column| Some(*column) != x);
         let splits = x.is_some_and(|x| is_repeated(rows, x)) || wishes.kind == Some(Kind::Scatter);
         // A scatter's rows may each have a name, which makes no series.
-        let is_shared = |column: &usize| wishes.kind != Some(Kind::Scatter) || is_repeated(rows, *column);
-        let series =
-            series.or_else(|| free.iter().copied().find(|column| splits && !is_figure(column) && is_shared(column)));
+        let is_shared =
+            |column: &usize| wishes.kind != Some(Kind::Scatter) || is_repeated(rows, *column);
+        let series = series.or_else(|| {
+            free.iter()
+                .copied()
+                .find(|column| splits && !is_figure(column) && is_shared(column))
+        });
         if values.is_empty() {
-            values = free.iter().copied().filter(|column| is_figure(column) && Some(*column) != series).collect();
+            values = free
+                .iter()
+                .copied()
+                .filter(|column| is_figure(column) && Some(*column) != series)
+                .collect();
             values.truncate(
-                if series.is_some() || matches!(wishes.kind, Some(Kind::Pie | Kind::Scatter)) && x.is_some() {
+                if series.is_some()
+                    || matches!(wishes.kind, Some(Kind::Pie | Kind::Scatter)) && x.is_some()
+                {
                     1
                 } else {
                     usize::MAX
                 },
             );
         }
-        if !values.iter().any(|column| rows.iter().any(|row| number(&row[*column]).is_some())) {
+        if !values
+            .iter()
+            .any(|column| rows.iter().any(|row| number(&row[*column]).is_some()))
+        {
             return Err(Error::input(format!(
                 "There are no numbers to draw among {}. Select a label and a number, such as a COUNT or SUM, or set `y`.",
                 labels.join(", ")
@@ -106,7 +143,12 @@ impl Roles {
             _ if series.is_some() && rows.len() > 40 => Kind::StackedBar,
             _ => Kind::Bar,
         });
-        Ok(Self { kind, x, values, series })
+        Ok(Self {
+            kind,
+            x,
+            values,
+            series,
+        })
     }
 }
 
@@ -117,6 +159,8 @@ fn is_repeated(rows: &[Vec<Value>], column: usize) -> bool {
 
 /// Whether numbers are measurements, not a sequence such as years or hours.
 fn is_measured(rows: &[Vec<Value>], column: usize, series: Option<usize>) -> bool {
-    rows.iter().filter_map(|row| number(&row[column])).any(|number| number.fract() != 0.0)
+    rows.iter()
+        .filter_map(|row| number(&row[column]))
+        .any(|number| number.fract() != 0.0)
         || (series.is_none() && is_repeated(rows, column))
 }

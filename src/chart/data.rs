@@ -52,9 +52,21 @@ fn label(value: &Value) -> String {
 impl Chart {
     pub fn new(labels: &[String], rows: &[Vec<Value>], wishes: &Wishes) -> Result<Self> {
         let roles = Roles::new(labels, rows, wishes)?;
-        let x_name = roles.x.map(|(column, _)| labels[column].clone()).unwrap_or_default();
-        let y_name = roles.values.iter().map(|column| labels[*column].as_str()).collect::<Vec<_>>().join(", ");
-        let described = if x_name.is_empty() { y_name.clone() } else { format!("{y_name} by {x_name}") };
+        let x_name = roles
+            .x
+            .map(|(column, _)| labels[column].clone())
+            .unwrap_or_default();
+        let y_name = roles
+            .values
+            .iter()
+            .map(|column| labels[*column].as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
+        let described = if x_name.is_empty() {
+            y_name.clone()
+        } else {
+            format!("{y_name} by {x_name}")
+        };
         let axis = match (roles.kind, roles.x) {
             (Kind::Line | Kind::Area | Kind::Scatter, Some((_, Content::Times))) => Axis::Times,
             (Kind::Line | Kind::Area | Kind::Scatter, Some((_, Content::Numbers))) => Axis::Numbers,
@@ -62,15 +74,39 @@ impl Chart {
         };
         let title = wishes.title.clone().unwrap_or(described);
         let (series, positions, notes) = (Vec::new(), Vec::new(), Vec::new());
-        let values = || rows.iter().flat_map(|row| roles.values.iter().filter_map(|column| number(&row[*column])));
-        let range = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
-        let mut chart =
-            Self { kind: roles.kind, title, x_name, y_name, axis, series, positions, notes, rows: rows.len(), range };
+        let values = || {
+            rows.iter().flat_map(|row| {
+                roles
+                    .values
+                    .iter()
+                    .filter_map(|column| number(&row[*column]))
+            })
+        };
+        let range = (
+            values().fold(f64::MAX, f64::min),
+            values().fold(f64::MIN, f64::max),
+        );
+        let mut chart = Self {
+            kind: roles.kind,
+            title,
+            x_name,
+            y_name,
+            axis,
+            series,
+            positions,
+            notes,
+            rows: rows.len(),
+            range,
+        };
         chart.fill(labels, rows, &roles)?;
         if chart.kind == Kind::Pie {
             chart.slice()?;
         } else {
-            chart.keep_readable(roles.x.is_some_and(|(_, content)| content != Content::Words));
+            chart.keep_readable(
+                roles
+                    .x
+                    .is_some_and(|(_, content)| content != Content::Words),
+            );
         }
         Ok(chart)
     }
@@ -82,16 +118,33 @@ impl Chart {
             (column, Content::Numbers) => number(&row[column]),
             _ => None,
         };
-        if roles.x.is_some_and(|(_, content)| content == Content::Times) && self.kind != Kind::Pie {
-            rows.sort_by(|a, b| place(a).unwrap_or(f64::MAX).total_cmp(&place(b).unwrap_or(f64::MAX)));
+        if roles
+            .x
+            .is_some_and(|(_, content)| content == Content::Times)
+            && self.kind != Kind::Pie
+        {
+            rows.sort_by(|a, b| {
+                place(a)
+                    .unwrap_or(f64::MAX)
+                    .total_cmp(&place(b).unwrap_or(f64::MAX))
+            });
         }
-        let (mut categories, mut series) = (IndexSet::new(), IndexMap::<String, Vec<(f64, f64)>>::new());
+        let (mut categories, mut series) =
+            (IndexSet::new(), IndexMap::<String, Vec<(f64, f64)>>::new());
         let mut missing = 0;
-        for (row, column) in rows.iter().flat_map(|row| roles.values.iter().map(move |column| (row, *column))) {
+        for (row, column) in rows
+            .iter()
+            .flat_map(|row| roles.values.iter().map(move |column| (row, *column)))
+        {
             let x = match self.axis {
                 Axis::Categories(_) => Some(
-                    categories.insert_full(roles.x.map_or_else(|| labels[column].clone(), |(x, _)| label(&row[x]))).0
-                        as f64,
+                    categories
+                        .insert_full(
+                            roles
+                                .x
+                                .map_or_else(|| labels[column].clone(), |(x, _)| label(&row[x])),
+                        )
+                        .0 as f64,
                 ),
                 _ => place(row),
             };
@@ -114,7 +167,8 @@ impl Chart {
         }
         self.positions.sort_by(f64::total_cmp);
         self.positions.dedup();
-        self.notes.extend((missing > 0).then(|| format!("{missing} NULL value(s) are not drawn.")));
+        self.notes
+            .extend((missing > 0).then(|| format!("{missing} NULL value(s) are not drawn.")));
         for (name, mut points) in series {
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             // Adding them up would be wrong for averages and ratios.
@@ -127,20 +181,36 @@ impl Chart {
             self.series.push(Series { name, points });
         }
         if let Axis::Categories(names) = &mut self.axis {
-            let days: Vec<_> = categories.iter().filter_map(|name| time::days(name)).collect();
+            let days: Vec<_> = categories
+                .iter()
+                .filter_map(|name| time::days(name))
+                .collect();
             self.notes.extend(
-                (self.kind != Kind::Pie && time::has_gap(&days)).then(|| "Periods with no row are left out.".into()),
+                (self.kind != Kind::Pie && time::has_gap(&days))
+                    .then(|| "Periods with no row are left out.".into()),
             );
             let all_end_in = |end: &&str| {
-                days.len() == categories.len() && categories.iter().all(|name| name.len() == 10 && name.ends_with(end))
+                days.len() == categories.len()
+                    && categories
+                        .iter()
+                        .all(|name| name.len() == 10 && name.ends_with(end))
             };
             // A lone January could be a month as well as a year.
-            let shared =
-                ["-01-01", "-01"].into_iter().skip(usize::from(days.len() == 1)).find(all_end_in).unwrap_or("");
-            names.extend(categories.iter().map(|name| name[..name.len() - shared.len()].to_owned()));
+            let shared = ["-01-01", "-01"]
+                .into_iter()
+                .skip(usize::from(days.len() == 1))
+                .find(all_end_in)
+                .unwrap_or("");
+            names.extend(
+                categories
+                    .iter()
+                    .map(|name| name[..name.len() - shared.len()].to_owned()),
+            );
         }
         if self.series.is_empty() {
-            Err(Error::input("Every row has a NULL in x or y, so there is nothing to draw."))
+            Err(Error::input(
+                "Every row has a NULL in x or y, so there is nothing to draw.",
+            ))
         } else {
             Ok(())
         }
@@ -153,7 +223,10 @@ impl Chart {
             if self.kind == Kind::StackedBar {
                 self.merge_smallest_series();
             } else {
-                self.notes.push(format!("Only the {MOST_SERIES} largest of {} series are drawn.", self.series.len()));
+                self.notes.push(format!(
+                    "Only the {MOST_SERIES} largest of {} series are drawn.",
+                    self.series.len()
+                ));
                 self.series.truncate(MOST_SERIES);
             }
         }
@@ -163,11 +236,18 @@ impl Chart {
             && matches!(self.kind, Kind::Bar | Kind::StackedBar)
             && !is_sequence
         {
-            self.notes.push(format!("Only the {MOST_CATEGORIES} largest of {} categories are drawn.", names.len()));
+            self.notes.push(format!(
+                "Only the {MOST_CATEGORIES} largest of {} categories are drawn.",
+                names.len()
+            ));
             self.keep_largest(MOST_CATEGORIES);
         }
-        if matches!(self.axis, Axis::Times) && self.kind != Kind::Scatter && time::has_gap(&self.positions) {
-            self.notes.push("The line breaks where a period has no row.".into());
+        if matches!(self.axis, Axis::Times)
+            && self.kind != Kind::Scatter
+            && time::has_gap(&self.positions)
+        {
+            self.notes
+                .push("The line breaks where a period has no row.".into());
         }
     }
 
@@ -175,26 +255,47 @@ impl Chart {
     fn merge_smallest_series(&mut self) {
         let rest = self.series.split_off(MOST_SERIES - 1);
         let mut sums = std::collections::BTreeMap::<usize, f64>::new();
-        rest.iter().flat_map(|series| &series.points).for_each(|(x, y)| *sums.entry(*x as usize).or_default() += y);
+        rest.iter()
+            .flat_map(|series| &series.points)
+            .for_each(|(x, y)| *sums.entry(*x as usize).or_default() += y);
         let points = sums.into_iter().map(|(x, y)| (x as f64, y)).collect();
-        self.series.push(Series { name: format!("Other ({})", rest.len()), points });
-        self.notes.push(format!("The {} smallest series are drawn as one.", rest.len()));
+        self.series.push(Series {
+            name: format!("Other ({})", rest.len()),
+            points,
+        });
+        self.notes.push(format!(
+            "The {} smallest series are drawn as one.",
+            rest.len()
+        ));
     }
 
     /// Keeps the largest categories, in a pie by size and else in the query's order, and gives the sum of the rest.
     fn keep_largest(&mut self, most: usize) -> f64 {
-        let Axis::Categories(names) = &mut self.axis else { return 0.0 };
+        let Axis::Categories(names) = &mut self.axis else {
+            return 0.0;
+        };
         let mut sizes: Vec<_> = (0..names.len()).map(|position| (position, 0.0)).collect();
-        self.series.iter().flat_map(|series| &series.points).for_each(|(x, y)| sizes[*x as usize].1 += y.abs());
+        self.series
+            .iter()
+            .flat_map(|series| &series.points)
+            .for_each(|(x, y)| sizes[*x as usize].1 += y.abs());
         sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let rest = sizes.drain(most.min(sizes.len())..).map(|(_, size)| size).sum();
+        let rest = sizes
+            .drain(most.min(sizes.len())..)
+            .map(|(_, size)| size)
+            .sum();
         if self.kind != Kind::Pie {
             sizes.sort_by_key(|(position, _)| *position);
         }
         *names = sizes.iter().map(|(old, _)| names[*old].clone()).collect();
         self.positions.truncate(names.len());
         for series in &mut self.series {
-            let moved = |(x, y): &(f64, f64)| Some((sizes.iter().position(|(old, _)| *old == *x as usize)? as f64, *y));
+            let moved = |(x, y): &(f64, f64)| {
+                Some((
+                    sizes.iter().position(|(old, _)| *old == *x as usize)? as f64,
+                    *y,
+                ))
+            };
             series.points = series.points.iter().filter_map(moved).collect();
             series.points.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
@@ -202,18 +303,30 @@ impl Chart {
     }
 
     fn slice(&mut self) -> Result<()> {
-        let values = || self.series.iter().flat_map(|series| &series.points).map(|(_, y)| *y);
+        let values = || {
+            self.series
+                .iter()
+                .flat_map(|series| &series.points)
+                .map(|(_, y)| *y)
+        };
         if self.series.len() > 1 || values().any(|y| y < 0.0) || values().all(|y| y == 0.0) {
             return Err(Error::input(
                 "A pie shows one series of parts that are not negative, nor all zero. Use a bar chart.",
             ));
         }
         let count = self.positions.len();
-        let rest = self.keep_largest(if count > MOST_SLICES + 1 { MOST_SLICES } else { count });
+        let rest = self.keep_largest(if count > MOST_SLICES + 1 {
+            MOST_SLICES
+        } else {
+            count
+        });
         if let (Axis::Categories(names), true) = (&mut self.axis, count > MOST_SLICES + 1) {
             self.series[0].points.push((names.len() as f64, rest));
             names.push(format!("Other ({})", count - MOST_SLICES));
-            self.notes.push(format!("The {} smallest slices are drawn as one.", count - MOST_SLICES));
+            self.notes.push(format!(
+                "The {} smallest slices are drawn as one.",
+                count - MOST_SLICES
+            ));
         }
         Ok(())
     }
@@ -221,11 +334,24 @@ impl Chart {
     pub fn summary(&self) -> String {
         let (least, most) = self.range;
         let kind = Kind::NAMES[self.kind as usize].replace('_', " ");
-        let by = if self.x_name.is_empty() { String::new() } else { format!(" by {}", self.x_name) };
-        let series = if self.series.len() > 1 { format!(" in {} series", self.series.len()) } else { String::new() };
+        let by = if self.x_name.is_empty() {
+            String::new()
+        } else {
+            format!(" by {}", self.x_name)
+        };
+        let series = if self.series.len() > 1 {
+            format!(" in {} series", self.series.len())
+        } else {
+            String::new()
+        };
         let range = format!("from {} to {}", figure(least), figure(most));
-        format!("{kind} chart of {}{by}: {} rows{series}, {range}. {}", self.y_name, self.rows, self.notes.join(" "))
-            .trim_end()
-            .to_owned()
+        format!(
+            "{kind} chart of {}{by}: {} rows{series}, {range}. {}",
+            self.y_name,
+            self.rows,
+            self.notes.join(" ")
+        )
+        .trim_end()
+        .to_owned()
     }
 }

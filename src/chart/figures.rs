@@ -2,7 +2,11 @@
 
 /// With thousands separators, and no more places than matter.
 pub fn figure(number: f64) -> String {
-    let places = if number.fract() == 0.0 { 0 } else { (2.0 - number.abs().log10().floor()).clamp(2.0, 12.0) as usize };
+    let places = if number.fract() == 0.0 {
+        0
+    } else {
+        (2.0 - number.abs().log10().floor()).clamp(2.0, 12.0) as usize
+    };
     with_places(number, places)
 }
 
@@ -12,6 +16,15 @@ pub fn with_places(number: f64, places: usize) -> String {
     }
     let digits = format!("{:.places$}", number.abs());
     let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
-    let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{}{}{fraction}", if number < 0.0 { "-" } else { "" }, groups.join(","))
+    let groups: Vec<_> = whole
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
+    format!(
+        "{}{}{fraction}",
+        if number < 0.0 { "-" } else { "" },
+        groups.join(",")
+    )
 }

@@ -25,5 +25,9 @@ pub struct Picture {
 pub fn render(labels: &[String], rows: &[Vec<Value>], wishes: &Wishes) -> Result<Picture> {
     let chart = data::Chart::new(labels, rows, wishes)?;
     let (svg, png) = raster::finish(&draw::draw(&chart)?)?;
-    Ok(Picture { svg, png, summary: chart.summary() })
+    Ok(Picture {
+        svg,
+        png,
+        summary: chart.summary(),
+    })
 }

@@ -32,8 +32,16 @@ static INSTALLED: LazyLock<Database> = LazyLock::new(|| {
 
 /// The SVG with its font named, and the PNG.
 pub fn finish(svg: &str) -> Result<(String, Vec<u8>)> {
-    let (fonts, missing) = fonts_for(svg.chars().filter(|character| !character.is_whitespace()).collect());
-    let unreadable: String = missing.iter().filter(|character| character.is_alphanumeric()).take(8).collect();
+    let (fonts, missing) = fonts_for(
+        svg.chars()
+            .filter(|character| !character.is_whitespace())
+            .collect(),
+    );
+    let unreadable: String = missing
+        .iter()
+        .filter(|character| character.is_alphanumeric())
+        .take(8)
+        .collect();
     if !unreadable.is_empty() {
         return Err(Error::setup(format!(
             "No installed font has the characters {unreadable}, so the chart is not drawn. Install one (for Chinese, the package fonts-wqy-microhei or fonts-noto-cjk, or any font file in ~/.fonts) and restart anydb. execute_query still gives the figures."
@@ -48,25 +56,42 @@ pub fn finish(svg: &str) -> Result<(String, Vec<u8>)> {
     let svg = svg.replace(|character| missing.contains(&character), "");
     let svg = svg.replace(
         r#"font-family="sans-serif""#,
-        &format!(r#"font-family="'{}', sans-serif""#, family.unwrap_or_default()),
+        &format!(
+            r#"font-family="'{}', sans-serif""#,
+            family.unwrap_or_default()
+        ),
     );
 
     let failed = |cause: String| Error::internal(format!("The chart cannot be drawn: {cause}"));
     let resolver = usvg::FontdbResolver::new(move || fonts);
-    let resolvers = usvg::Resolvers { font: &resolver, ..usvg::Resolvers::default() };
-    let tree =
-        usvg::Tree::from_str(&svg, &usvg::Options::default(), &resolvers).map_err(|error| failed(error.to_string()))?;
+    let resolvers = usvg::Resolvers {
+        font: &resolver,
+        ..usvg::Resolvers::default()
+    };
+    let tree = usvg::Tree::from_str(&svg, &usvg::Options::default(), &resolvers)
+        .map_err(|error| failed(error.to_string()))?;
     let size = tree.size().to_int_size();
-    let mut pixels =
-        tiny_skia::Pixmap::new(size.width(), size.height()).ok_or_else(|| failed("it has no size".into()))?;
-    resvg::render(&tree, tiny_skia::Transform::identity(), &mut pixels.as_mut());
-    Ok((svg, pixels.encode_png().map_err(|error| failed(error.to_string()))?))
+    let mut pixels = tiny_skia::Pixmap::new(size.width(), size.height())
+        .ok_or_else(|| failed("it has no size".into()))?;
+    resvg::render(
+        &tree,
+        tiny_skia::Transform::identity(),
+        &mut pixels.as_mut(),
+    );
+    Ok((
+        svg,
+        pixels
+            .encode_png()
+            .map_err(|error| failed(error.to_string()))?,
+    ))
 }
 
 /// The few fonts that between them have the characters, the best first, and the characters that none has.
 fn fonts_for(mut missing: BTreeSet<char>) -> (Database, BTreeSet<char>) {
     let rank = |face: &&FaceInfo| {
-        let preferred = PREFERRED.iter().position(|name| face.families.iter().any(|(family, _)| family == name));
+        let preferred = PREFERRED
+            .iter()
+            .position(|name| face.families.iter().any(|(family, _)| family == name));
         (
             face.style != Style::Normal,
             preferred.unwrap_or(PREFERRED.len()),
@@ -78,12 +103,15 @@ fn fonts_for(mut missing: BTreeSet<char>) -> (Database, BTreeSet<char>) {
     faces.sort_by_key(rank);
     let mut chosen = Database::new();
     for face in faces {
-        let (Source::File(path), false) = (&face.source, missing.is_empty()) else { continue };
+        let (Source::File(path), false) = (&face.source, missing.is_empty()) else {
+            continue;
+        };
         let before = missing.len();
         INSTALLED.with_face_data(face.id, |data, index| {
             // A font of bitmaps, as colour emoji are, would draw nothing here.
-            let Some(font) =
-                skrifa::FontRef::from_index(data, index).ok().filter(|font| font.outline_glyphs().format().is_some())
+            let Some(font) = skrifa::FontRef::from_index(data, index)
+                .ok()
+                .filter(|font| font.outline_glyphs().format().is_some())
             else {
                 return;
             };
@@ -93,7 +121,10 @@ fn fonts_for(mut missing: BTreeSet<char>) -> (Database, BTreeSet<char>) {
         if missing.len() < before
             && let Ok(data) = std::fs::read(path)
         {
-            chosen.push_face_info(FaceInfo { source: Source::Binary(Arc::new(data)), ..face.clone() });
+            chosen.push_face_info(FaceInfo {
+                source: Source::Binary(Arc::new(data)),
+                ..face.clone()
+            });
         }
     }
     (chosen, missing)

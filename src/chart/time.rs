@@ -21,7 +21,9 @@ fn since_epoch(moment: DateTime) -> f64 {
 }
 
 fn moment(days: f64) -> DateTime {
-    EPOCH.saturating_add(SignedDuration::from_secs((days * SECONDS_IN_A_DAY).round() as i64))
+    EPOCH.saturating_add(SignedDuration::from_secs(
+        (days * SECONDS_IN_A_DAY).round() as i64
+    ))
 }
 
 /// The step of a regular series, by which a missing period can be told. The positions are in order.
@@ -33,20 +35,29 @@ pub fn usual_step(positions: &[f64]) -> Option<f64> {
 }
 
 pub fn has_gap(positions: &[f64]) -> bool {
-    usual_step(positions).is_some_and(|step| positions.windows(2).any(|pair| pair[1] - pair[0] > step * 1.5))
+    usual_step(positions).is_some_and(|step| {
+        positions
+            .windows(2)
+            .any(|pair| pair[1] - pair[0] > step * 1.5)
+    })
 }
 
 /// At most `most` round moments across the positions, which are in order, with their labels.
 pub fn ticks(positions: &[f64], most: usize) -> Vec<(f64, String)> {
-    let (Some(low), Some(high)) = (positions.first(), positions.last()) else { return Vec::new() };
+    let (Some(low), Some(high)) = (positions.first(), positions.last()) else {
+        return Vec::new();
+    };
     let finest = usual_step(positions).unwrap_or(0.0);
-    let minutes =
-        [1, 5, 15, 30, 60, 180, 360, 720].map(|count| (count.minutes(), f64::from(count) / 1440.0, "%m-%d %H:%M"));
+    let minutes = [1, 5, 15, 30, 60, 180, 360, 720]
+        .map(|count| (count.minutes(), f64::from(count) / 1440.0, "%m-%d %H:%M"));
     let days = [1, 2, 7, 14].map(|count| (count.days(), f64::from(count), "%Y-%m-%d"));
     let months = [1, 2, 3, 6].map(|count| (count.months(), f64::from(count) * 31.0, "%Y-%m"));
-    let years = [1, 2, 5, 10, 20, 50, 100, 500, 2000].map(|count| (count.years(), f64::from(count) * 366.0, "%Y"));
+    let years = [1, 2, 5, 10, 20, 50, 100, 500, 2000]
+        .map(|count| (count.years(), f64::from(count) * 366.0, "%Y"));
     let mut steps = minutes.into_iter().chain(days).chain(months).chain(years);
-    let fits = |(_, length, _): &(Span, f64, &str)| *length >= finest && (high - low) / length < most as f64;
+    let fits = |(_, length, _): &(Span, f64, &str)| {
+        *length >= finest && (high - low) / length < most as f64
+    };
     let Some((step, length, pattern)) = steps.find(fits).filter(|_| high > low) else {
         return vec![(*low, moment(*low).date().to_string())];
     };
@@ -58,6 +69,10 @@ pub fn ticks(positions: &[f64], most: usize) -> Vec<(f64, String)> {
     } else {
         first
     };
-    let all = DateTime::from(start).series(step).map(|at| (since_epoch(at), at.strftime(pattern).to_string()));
-    all.skip_while(|(at, _)| at < low).take_while(|(at, _)| at <= high).collect()
+    let all = DateTime::from(start)
+        .series(step)
+        .map(|at| (since_epoch(at), at.strftime(pattern).to_string()));
+    all.skip_while(|(at, _)| at < low)
+        .take_while(|(at, _)| at <= high)
+        .collect()
 }

@@ -14,13 +14,29 @@ pub enum Kind {
 
 impl Kind {
     pub const NAMES: [&str; 6] = ["bar", "stacked_bar", "line", "area", "pie", "scatter"];
-    const ALL: [Self; 6] = [Self::Bar, Self::StackedBar, Self::Line, Self::Area, Self::Pie, Self::Scatter];
+    const ALL: [Self; 6] = [
+        Self::Bar,
+        Self::StackedBar,
+        Self::Line,
+        Self::Area,
+        Self::Pie,
+        Self::Scatter,
+    ];
 
     pub fn named(written: &str) -> Result<Self> {
         let plain = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
-        let position = Self::NAMES.iter().position(|name| plain(name) == plain(written));
-        let unknown = || Error::input(format!("There is no chart type {written:?}. Use {}.", Self::NAMES.join(", ")));
-        position.map(|position| Self::ALL[position]).ok_or_else(unknown)
+        let position = Self::NAMES
+            .iter()
+            .position(|name| plain(name) == plain(written));
+        let unknown = || {
+            Error::input(format!(
+                "There is no chart type {written:?}. Use {}.",
+                Self::NAMES.join(", ")
+            ))
+        };
+        position
+            .map(|position| Self::ALL[position])
+            .ok_or_else(unknown)
     }
 }
 

@@ -10,8 +10,14 @@ use crate::config::{Given, ServerSettings};
 use crate::model::{Error, Result};
 
 /// What finds the drivers. Clients start a server without the shell's variables.
-const DRIVER_VARIABLES: [&str; 6] =
-    ["JAVA_HOME", "ODBCINI", "ODBCSYSINI", "ODBCINSTINI", "ANYDB_ODBC_LIBRARY", "LD_LIBRARY_PATH"];
+const DRIVER_VARIABLES: [&str; 6] = [
+    "JAVA_HOME",
+    "ODBCINI",
+    "ODBCSYSINI",
+    "ODBCINSTINI",
+    "ANYDB_ODBC_LIBRARY",
+    "LD_LIBRARY_PATH",
+];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Client {
@@ -42,7 +48,9 @@ impl ClientConfigCommand {
             None => self.client.local_entry(invocation)?,
         };
         let text = match self.client {
-            Client::Codex => toml::to_string(&json!({ "mcp_servers": { "anydb": entry } })).unwrap_or_default(),
+            Client::Codex => {
+                toml::to_string(&json!({ "mcp_servers": { "anydb": entry } })).unwrap_or_default()
+            }
             Client::Vscode => format!("{:#}", json!({ "servers": { "anydb": entry } })),
             _ => format!("{:#}", json!({ "mcpServers": { "anydb": entry } })),
         };
@@ -59,26 +67,40 @@ impl Client {
                 "Add this to claude_desktop_config.json (in ~/Library/Application Support/Claude on macOS, %APPDATA%\\Claude on Windows), then restart Claude:"
             }
             Self::ClaudeCode => "Add this to .mcp.json in your project, or to ~/.claude.json:",
-            Self::Cursor => "Add this to ~/.cursor/mcp.json, or to .cursor/mcp.json in your project:",
+            Self::Cursor => {
+                "Add this to ~/.cursor/mcp.json, or to .cursor/mcp.json in your project:"
+            }
             Self::Vscode => "Add this to .vscode/mcp.json in your workspace:",
-            Self::Codex => "Add this to ~/.codex/config.toml, or to .codex/config.toml in your project:",
-            Self::CherryStudio => "In Cherry Studio, open Settings, MCP, Import from JSON, and paste this:",
+            Self::Codex => {
+                "Add this to ~/.codex/config.toml, or to .codex/config.toml in your project:"
+            }
+            Self::CherryStudio => {
+                "In Cherry Studio, open Settings, MCP, Import from JSON, and paste this:"
+            }
         }
     }
 
     fn local_entry(self, invocation: &Invocation) -> Result<Value> {
-        let program =
-            std::env::current_exe().map_err(|error| Error::setup(format!("Cannot find anydb's own path: {error}")))?;
+        let program = std::env::current_exe()
+            .map_err(|error| Error::setup(format!("Cannot find anydb's own path: {error}")))?;
         let given = Given::new(&invocation.matches, &invocation.environment)?;
-        let needed = DRIVER_VARIABLES
+        let needed = DRIVER_VARIABLES.into_iter().filter_map(|name| {
+            Some((
+                name.to_owned(),
+                invocation.environment.get(name)?.to_owned(),
+            ))
+        });
+        let env: Map<_, _> = given
+            .variables
             .into_iter()
-            .filter_map(|name| Some((name.to_owned(), invocation.environment.get(name)?.to_owned())));
-        let env: Map<_, _> =
-            given.variables.into_iter().chain(needed).map(|(name, value)| (name, value.into())).collect();
+            .chain(needed)
+            .map(|(name, value)| (name, value.into()))
+            .collect();
         for variable in given.withheld {
             eprintln!("{variable} is set here and is not printed: add it to the entry's `env`.");
         }
-        let mut entry = json!({ "command": program.display().to_string(), "args": given.arguments });
+        let mut entry =
+            json!({ "command": program.display().to_string(), "args": given.arguments });
         if !env.is_empty() {
             entry["env"] = env.into();
         }
@@ -95,7 +117,14 @@ impl Client {
             None if address.ip().is_unspecified() => format!("localhost:{}", address.port()),
             None => address.to_string(),
         };
-        let url = format!("{}://{host}/mcp", if server.tls.is_some() { "https" } else { "http" });
+        let url = format!(
+            "{}://{host}/mcp",
+            if server.tls.is_some() {
+                "https"
+            } else {
+                "http"
+            }
+        );
         let mut entry = match self {
             Self::Claude => {
                 return Err(Error::setup(

@@ -44,31 +44,48 @@ impl DriverCommand {
     pub(super) fn run(self, invocation: &Invocation) -> Result<()> {
         let Self::Install(install) = self;
         let profile = invocation.registry()?.get(&install.kind)?;
-        let drivers =
-            folders::drivers().ok_or_else(|| Error::setup("There is no home folder to install into. Set HOME."))?;
-        let unwritable = |error: io::Error| Error::setup(format!("Cannot write in {}: {error}", drivers.display()));
+        let drivers = folders::drivers()
+            .ok_or_else(|| Error::setup("There is no home folder to install into. Set HOME."))?;
+        let unwritable = |error: io::Error| {
+            Error::setup(format!("Cannot write in {}: {error}", drivers.display()))
+        };
         let staging = fs::create_dir_all(&drivers)
             .and_then(|()| TempDir::with_prefix_in(".new-", &drivers))
             .map_err(unwritable)?;
         for given in &install.from {
             for jar in given_jars("--from", given)? {
-                let copy = staging.path().join(jar.file_name().unwrap_or_default()).with_extension("jar");
+                let copy = staging
+                    .path()
+                    .join(jar.file_name().unwrap_or_default())
+                    .with_extension("jar");
                 fs::copy(&jar, copy).map_err(unwritable)?;
             }
         }
-        for coordinates in if install.from.is_empty() { published(&profile)? } else { &[] } {
+        for coordinates in if install.from.is_empty() {
+            published(&profile)?
+        } else {
+            &[]
+        } {
             let artifact = Artifact::new(coordinates)?;
-            let fetched = match install.repository.as_deref().or(invocation.environment.get("DB_MAVEN_REPOSITORY")) {
+            let fetched = match install
+                .repository
+                .as_deref()
+                .or(invocation.environment.get("DB_MAVEN_REPOSITORY"))
+            {
                 Some(repository) => artifact.download(repository, staging.path()),
                 None => artifact.fetch_with_maven(staging.path()),
             };
             fetched.map_err(|cause| {
-                Error::setup(format!("Cannot fetch {coordinates}: {cause}")).advise(by_hand(&profile))
+                Error::setup(format!("Cannot fetch {coordinates}: {cause}"))
+                    .advise(by_hand(&profile))
             })?;
         }
         let folder = drivers.join(&profile.name);
         if let Some(aside) = replace(&folder, staging.path()).map_err(unwritable)? {
-            invocation.print(&format!("Moved the jars that were there to {}", aside.display()));
+            invocation.print(&format!(
+                "Moved the jars that were there to {}",
+                aside.display()
+            ));
         }
         for jar in paths::matching(&folder, "*.jar") {
             invocation.print(&format!("Installed {}", jar.display()));
@@ -78,22 +95,40 @@ impl DriverCommand {
 }
 
 fn published(profile: &Profile) -> Result<&[String]> {
-    let own = profile.jdbc.class.as_ref().and_then(|class| profile.jdbc.drivers.get(class));
-    own.map(|driver| driver.maven.as_slice()).filter(|coordinates| !coordinates.is_empty()).ok_or_else(|| {
-        Error::setup(format!("The JDBC driver for {} is in no Maven repository that anydb knows of.", profile.title))
+    let own = profile
+        .jdbc
+        .class
+        .as_ref()
+        .and_then(|class| profile.jdbc.drivers.get(class));
+    own.map(|driver| driver.maven.as_slice())
+        .filter(|coordinates| !coordinates.is_empty())
+        .ok_or_else(|| {
+            Error::setup(format!(
+                "The JDBC driver for {} is in no Maven repository that anydb knows of.",
+                profile.title
+            ))
             .advise(by_hand(profile))
-    })
+        })
 }
 
 fn by_hand(profile: &Profile) -> String {
-    let own = profile.jdbc.class.as_ref().and_then(|class| profile.jdbc.drivers.get(class));
-    let (names, folders) = own.map(|driver| (driver.jars.join(" or "), driver.folders.join(", "))).unwrap_or_default();
+    let own = profile
+        .jdbc
+        .class
+        .as_ref()
+        .and_then(|class| profile.jdbc.drivers.get(class));
+    let (names, folders) = own
+        .map(|driver| (driver.jars.join(" or "), driver.folders.join(", ")))
+        .unwrap_or_default();
     let place = if folders.is_empty() {
         "It comes with the vendor's client package".to_owned()
     } else {
         format!("The vendor's installer puts it in {folders}")
     };
-    format!("Copy the jar ({names}) here, then run `anydb driver install {} --from FILE`. {place}.", profile.name)
+    format!(
+        "Copy the jar ({names}) here, then run `anydb driver install {} --from FILE`. {place}.",
+        profile.name
+    )
 }
 
 /// Every jar in a driver's folder is loaded, so those of another version must go. They are set aside, not deleted.
@@ -102,8 +137,9 @@ fn replace(folder: &Path, staging: &Path) -> io::Result<Option<PathBuf>> {
     let mut others = paths::matching(folder, "*.jar");
     others.retain(|jar| fs::read(jar).ok() != fs::read(moved(jar, staging)).ok());
     fs::create_dir_all(folder)?;
-    let aside =
-        (!others.is_empty()).then(|| TempDir::with_prefix_in("replaced-", folder).map(TempDir::keep)).transpose()?;
+    let aside = (!others.is_empty())
+        .then(|| TempDir::with_prefix_in("replaced-", folder).map(TempDir::keep))
+        .transpose()?;
     for (jar, aside) in others.iter().zip(aside.iter().cycle()) {
         fs::rename(jar, moved(jar, aside))?;
     }
@@ -122,15 +158,19 @@ struct Artifact<'a> {
 
 impl<'a> Artifact<'a> {
     fn new(coordinates: &'a str) -> Result<Self> {
-        let is_plain =
-            coordinates.chars().all(|character| character.is_ascii_alphanumeric() || ".-_+:".contains(character));
+        let is_plain = coordinates
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || ".-_+:".contains(character));
         match coordinates.split(':').collect::<Vec<_>>()[..] {
-            [group, name, version, ref rest @ ..] if is_plain && rest.len() <= 1 => {
-                Ok(Self { group, name, version, classifier: rest.first().copied() })
-            }
-            _ => {
-                Err(Error::setup(format!("The profile's {coordinates:?} is not group:artifact:version[:classifier].")))
-            }
+            [group, name, version, ref rest @ ..] if is_plain && rest.len() <= 1 => Ok(Self {
+                group,
+                name,
+                version,
+                classifier: rest.first().copied(),
+            }),
+            _ => Err(Error::setup(format!(
+                "The profile's {coordinates:?} is not group:artifact:version[:classifier]."
+            ))),
         }
     }
 
@@ -141,7 +181,13 @@ impl<'a> Artifact<'a> {
 
     /// Maven knows the user's mirrors, proxies and credentials, and checks the checksums itself.
     fn fetch_with_maven(&self, folder: &Path) -> Result<(), String> {
-        let parts = [Some(self.group), Some(self.name), Some(self.version), Some("jar"), self.classifier];
+        let parts = [
+            Some(self.group),
+            Some(self.name),
+            Some(self.version),
+            Some("jar"),
+            self.classifier,
+        ];
         let artifact = parts.into_iter().flatten().collect::<Vec<_>>().join(":");
         eprintln!("Fetching {} with Maven", self.file_name());
         let done = Command::new(java::MAVEN)
@@ -156,15 +202,26 @@ impl<'a> Artifact<'a> {
         match folder.join(self.file_name()).is_file() && done.status.success() {
             true => Ok(()),
             false => {
-                let said = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
-                Err(format!("Maven said: {}", said.lines().find(|line| line.contains("ERROR")).unwrap_or(said.trim())))
+                let said =
+                    String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
+                Err(format!(
+                    "Maven said: {}",
+                    said.lines()
+                        .find(|line| line.contains("ERROR"))
+                        .unwrap_or(said.trim())
+                ))
             }
         }
     }
 
     fn download(&self, repository: &str, folder: &Path) -> Result<(), String> {
         let (repository, name) = (repository.trim().trim_end_matches('/'), self.file_name());
-        let url = format!("{repository}/{}/{}/{}/{name}", self.group.replace('.', "/"), self.name, self.version);
+        let url = format!(
+            "{repository}/{}/{}/{}/{name}",
+            self.group.replace('.', "/"),
+            self.name,
+            self.version
+        );
         let agent = ureq::Agent::config_builder()
             .tls_config(tls::for_ureq())
             .timeout_connect(Some(Duration::from_secs(30)))
@@ -173,34 +230,51 @@ impl<'a> Artifact<'a> {
             .new_agent();
         // The URL may hold a password, and this error would quote it.
         let failed = |error| match error {
-            ureq::Error::BadUri(_) | ureq::Error::Http(_) => "--repository is not an http or https URL.".to_owned(),
+            ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
+                "--repository is not an http or https URL.".to_owned()
+            }
             error => format!("the repository did not give it ({error})."),
         };
         let mut body = agent.get(&url).call().map_err(failed)?.into_body();
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")
             .map_err(|error| error.to_string())?;
-        let progress =
-            ProgressBar::new(body.content_length().unwrap_or(0)).with_style(style).with_message(name.clone());
+        let progress = ProgressBar::new(body.content_length().unwrap_or(0))
+            .with_style(style)
+            .with_message(name.clone());
         let path = folder.join(name);
-        let saved =
-            File::create(&path).and_then(|mut file| io::copy(&mut progress.wrap_read(body.as_reader()), &mut file));
+        let saved = File::create(&path)
+            .and_then(|mut file| io::copy(&mut progress.wrap_read(body.as_reader()), &mut file));
         progress.finish_and_clear();
-        let jar = saved.and_then(|_| fs::read(&path)).map_err(|error| format!("the download broke off ({error})."))?;
+        let jar = saved
+            .and_then(|_| fs::read(&path))
+            .map_err(|error| format!("the download broke off ({error})."))?;
 
-        let digests =
-            [("sha256", format!("{:x}", Sha256::digest(&jar))), ("sha1", format!("{:x}", Sha1::digest(&jar)))];
+        let digests = [
+            ("sha256", format!("{:x}", Sha256::digest(&jar))),
+            ("sha1", format!("{:x}", Sha1::digest(&jar))),
+        ];
         for (kind, own) in digests {
             let mut stated = String::new();
             match agent.get(format!("{url}.{kind}")).call() {
                 Err(ureq::Error::StatusCode(_)) => continue,
                 answer => {
-                    let read = answer.map_err(failed)?.into_body().into_reader().take(1024).read_to_string(&mut stated);
+                    let read = answer
+                        .map_err(failed)?
+                        .into_body()
+                        .into_reader()
+                        .take(1024)
+                        .read_to_string(&mut stated);
                     read.map_err(|error| format!("its {kind} checksum cannot be read ({error})."))?;
                 }
             }
-            return match stated.split_whitespace().any(|word| word.eq_ignore_ascii_case(&own)) {
+            return match stated
+                .split_whitespace()
+                .any(|word| word.eq_ignore_ascii_case(&own))
+            {
                 true => Ok(()),
-                false => Err(format!("it does not match its {kind} checksum, so it was not installed.")),
+                false => Err(format!(
+                    "it does not match its {kind} checksum, so it was not installed."
+                )),
             };
         }
         Err("the repository gives no checksum for it, so it was not installed.".into())

@@ -20,9 +20,15 @@ pub fn start(settings: &ServerSettings, usual: LevelFilter) -> Result<()> {
         None => BoxMakeWriter::new(std::io::stderr),
     };
     // Libraries log whole messages, which may hold passwords and rows.
-    let ours = Targets::new().with_target("anydb", settings.log_level.unwrap_or(usual)).with_default(LevelFilter::OFF);
+    let ours = Targets::new()
+        .with_target("anydb", settings.log_level.unwrap_or(usual))
+        .with_default(LevelFilter::OFF);
     let _ = tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_target(false).with_writer(writer))
+        .with(
+            tracing_subscriber::fmt::layer()
+                .with_target(false)
+                .with_writer(writer),
+        )
         .with(ours)
         .try_init();
     Ok(())

@@ -111,13 +111,23 @@ impl Invocation {
     fn settings_logging_at(&mut self, usual: LevelFilter) -> Result<Settings> {
         let mut settings = Settings::load(&self.matches, &self.environment)?;
         logging::start(&settings.server, usual)?;
-        for problem in settings.sources.first().unwrap_or(&settings.template).registry.problems() {
+        for problem in settings
+            .sources
+            .first()
+            .unwrap_or(&settings.template)
+            .registry
+            .problems()
+        {
             tracing::warn!("a profile is not loaded: {problem}");
         }
         if self.matches.get_flag("demo") {
-            let folder = TempDir::with_prefix("anydb-demo-")
-                .map_err(|error| Error::setup(format!("Cannot make a temporary folder: {error}")))?;
-            settings.sources = vec![demo::settings(&settings.template, self.demo_folder.insert(folder).path())?];
+            let folder = TempDir::with_prefix("anydb-demo-").map_err(|error| {
+                Error::setup(format!("Cannot make a temporary folder: {error}"))
+            })?;
+            settings.sources = vec![demo::settings(
+                &settings.template,
+                self.demo_folder.insert(folder).path(),
+            )?];
         }
         Ok(settings)
     }
@@ -129,18 +139,27 @@ impl Invocation {
 
     /// A reader that has gone, as `head` does, is no error.
     fn print(&self, text: &str) {
-        let _ = std::io::Write::write_all(&mut &self.stdout, format!("{}\n", text.trim_end()).as_bytes());
+        let _ = std::io::Write::write_all(
+            &mut &self.stdout,
+            format!("{}\n", text.trim_end()).as_bytes(),
+        );
     }
 
     fn take_stdout(&self) -> Result<File> {
-        self.stdout.try_clone().map_err(|error| Error::setup(format!("Cannot use stdout: {error}")))
+        self.stdout
+            .try_clone()
+            .map_err(|error| Error::setup(format!("Cannot use stdout: {error}")))
     }
 }
 
 /// Runs a future on one thread, with blocking work on others.
 fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(WORKER_STACK).build();
-    let runtime = runtime.map_err(|error| Error::internal(format!("Cannot start the runtime: {error}")))?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(WORKER_STACK)
+        .build();
+    let runtime =
+        runtime.map_err(|error| Error::internal(format!("Cannot start the runtime: {error}")))?;
     let result = runtime.block_on(future);
     runtime.shutdown_background();
     result
@@ -164,8 +183,14 @@ fn run() -> Result<()> {
     while let Some((_, inner)) = matches.remove_subcommand() {
         matches = inner;
     }
-    let stdout = platform::stdio::take_stdout().map_err(|error| Error::setup(format!("Cannot use stdout: {error}")))?;
-    let mut invocation = Invocation { matches, environment: Environment::load()?, stdout, demo_folder: None };
+    let stdout = platform::stdio::take_stdout()
+        .map_err(|error| Error::setup(format!("Cannot use stdout: {error}")))?;
+    let mut invocation = Invocation {
+        matches,
+        environment: Environment::load()?,
+        stdout,
+        demo_folder: None,
+    };
     match cli.command {
         None => serve::run(&mut invocation),
         Some(Command::Query(command)) => command.run(&mut invocation),

@@ -27,16 +27,33 @@ impl PipeCommand {
         let settings = invocation.settings()?;
         let environment = &invocation.environment;
         // A flag says what to serve; variables may be there for the file's own servers.
-        let has_flags = ["type", "url", "dsn", "connection_string", "config", "source", "demo"]
-            .iter()
-            .any(|id| invocation.matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine));
+        let has_flags = [
+            "type",
+            "url",
+            "dsn",
+            "connection_string",
+            "config",
+            "source",
+            "demo",
+        ]
+        .iter()
+        .any(|id| {
+            invocation.matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine)
+        });
         let usual = environment
             .get("MCP_CONFIG")
             .map(PathBuf::from)
             .or(Some("mcp_config.json".into()).filter(|path: &PathBuf| path.is_file()));
         let served = match self.file.or(usual.filter(|_| !has_flags)) {
-            Some(script) if script.extension().is_some_and(|extension| extension == "py") => {
-                Served::Others(vec![("script".into(), Bridged::python_script(&script, environment))])
+            Some(script)
+                if script
+                    .extension()
+                    .is_some_and(|extension| extension == "py") =>
+            {
+                Served::Others(vec![(
+                    "script".into(),
+                    Bridged::python_script(&script, environment),
+                )])
             }
             Some(file) => Served::Others(read_bridged(&file, environment)?),
             None if settings.sources.is_empty() => {

@@ -29,7 +29,12 @@ impl ProfilesCommand {
         }
         let registry = invocation.registry()?;
         let load = |name| {
-            registry.get(name).inspect_err(|error| eprintln!("anydb: the profile {name:?} is not loaded: {error}")).ok()
+            registry
+                .get(name)
+                .inspect_err(|error| {
+                    eprintln!("anydb: the profile {name:?} is not loaded: {error}")
+                })
+                .ok()
         };
         let profiles: Vec<_> = registry.names().filter_map(load).collect();
         if self.json {
@@ -44,14 +49,28 @@ impl ProfilesCommand {
                     "evidence": profile.evidence,
                 })
             };
-            invocation.print(&format!("{:#}", profiles.iter().map(entry).collect::<serde_json::Value>()));
+            invocation.print(&format!(
+                "{:#}",
+                profiles.iter().map(entry).collect::<serde_json::Value>()
+            ));
         } else {
             let row = |profile: &Profile| {
-                let evidence = json!(profile.evidence.level).as_str().unwrap_or_default().to_owned();
-                vec![profile.name.clone(), profile.title.clone(), profile.aliases.join(", "), evidence]
+                let evidence = json!(profile.evidence.level)
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned();
+                vec![
+                    profile.name.clone(),
+                    profile.title.clone(),
+                    profile.aliases.join(", "),
+                    evidence,
+                ]
             };
             let header = ["type", "database", "aliases", "tested on"].map(str::to_owned);
-            invocation.print(&aligned(&header, &profiles.iter().map(row).collect::<Vec<_>>()));
+            invocation.print(&aligned(
+                &header,
+                &profiles.iter().map(row).collect::<Vec<_>>(),
+            ));
         }
         Ok(())
     }

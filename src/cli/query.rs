@@ -47,7 +47,12 @@ impl QueryCommand {
         let mut settings = invocation.quiet_settings()?;
         settings.sources = vec![settings.take_only_source()?];
         if let Some(output) = &self.output {
-            return export(invocation, settings, output, json!({ "query": sql, "params": self.bind }));
+            return export(
+                invocation,
+                settings,
+                output,
+                json!({ "query": sql, "params": self.bind }),
+            );
         }
         let as_table = self.format.eq_ignore_ascii_case("table");
         let format = if as_table { "json" } else { &self.format };
@@ -67,35 +72,65 @@ impl QueryCommand {
     }
 }
 
-fn export(invocation: &Invocation, mut settings: Settings, output: &Path, mut arguments: Value) -> Result<()> {
-    let output = std::path::absolute(output).map_err(|error| Error::input(format!("--output: {error}")))?;
+fn export(
+    invocation: &Invocation,
+    mut settings: Settings,
+    output: &Path,
+    mut arguments: Value,
+) -> Result<()> {
+    let output =
+        std::path::absolute(output).map_err(|error| Error::input(format!("--output: {error}")))?;
     settings.sources[0].export.folder = output.parent().map(Path::to_owned);
-    arguments["file"] = output.file_name().unwrap_or_default().to_string_lossy().into();
+    arguments["file"] = output
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
     // The number of rows is not known until the last.
     let style = indicatif::ProgressStyle::with_template("{spinner} {elapsed_precise} {msg}");
-    let bar =
-        indicatif::ProgressBar::new_spinner().with_style(style.map_err(|error| Error::internal(error.to_string()))?);
+    let bar = indicatif::ProgressBar::new_spinner()
+        .with_style(style.map_err(|error| Error::internal(error.to_string()))?);
     bar.enable_steady_tick(Duration::from_millis(120));
     let ((progress, mut reports), shown) = (tokio::sync::mpsc::channel(1), bar.clone());
     std::thread::spawn(move || {
         std::iter::from_fn(|| reports.blocking_recv()).for_each(|(_, line)| shown.set_message(line))
     });
-    let answer =
-        call_once(settings, "export_query", arguments, Oversight { progress: Some(progress), ..Oversight::default() });
+    let answer = call_once(
+        settings,
+        "export_query",
+        arguments,
+        Oversight {
+            progress: Some(progress),
+            ..Oversight::default()
+        },
+    );
     bar.finish_and_clear();
     let result: Value = serde_json::from_str(&answer?.text).unwrap_or_default();
-    invocation.print(&format!("{} rows saved to {} ({} bytes)", result["rowCount"], output.display(), result["bytes"]));
+    invocation.print(&format!(
+        "{} rows saved to {} ({} bytes)",
+        result["rowCount"],
+        output.display(),
+        result["bytes"]
+    ));
     print_notes(&result);
     Ok(())
 }
 
 /// Calls one tool on the only source, stopping it on Ctrl-C.
-fn call_once(mut settings: Settings, tool: &str, arguments: Value, oversight: Oversight) -> Result<Answer> {
+fn call_once(
+    mut settings: Settings,
+    tool: &str,
+    arguments: Value,
+    oversight: Oversight,
+) -> Result<Answer> {
     settings.server.tools.clear();
     let (toolbox, caller) = (Toolbox::new(settings)?, Caller::local("command line"));
-    let tool =
-        toolbox.tool(&caller, tool).ok_or_else(|| Error::setup(format!("{tool} is not available on this source.")))?;
-    let arguments = serde_json::from_value::<Map<_, _>>(arguments).unwrap_or_default().into();
+    let tool = toolbox
+        .tool(&caller, tool)
+        .ok_or_else(|| Error::setup(format!("{tool} is not available on this source.")))?;
+    let arguments = serde_json::from_value::<Map<_, _>>(arguments)
+        .unwrap_or_default()
+        .into();
     let answer = block_on(async {
         let (signal, cancel) = (process::stop_signal(), oversight.cancel.clone());
         tokio::spawn(async move {
@@ -114,9 +149,16 @@ fn text(value: &Value) -> String {
     match value {
         Value::Null => "NULL".to_owned(),
         // Data must not move the cursor or recolour the terminal.
-        Value::String(text) => {
-            text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-        }
+        Value::String(text) => text
+            .chars()
+            .map(|c| {
+                if c.is_control() {
+                    c.escape_default().to_string()
+                } else {
+                    c.to_string()
+                }
+            })
+            .collect(),
         other => other.to_string(),
     }
 }
@@ -132,11 +174,24 @@ fn print_table(invocation: &Invocation, result: &Value) {
     if !labels.is_empty() {
         let cells: Vec<Vec<_>> = rows
             .iter()
-            .map(|row| labels.iter().map(|label| row.get(*label).map(text).unwrap_or_default()).collect())
+            .map(|row| {
+                labels
+                    .iter()
+                    .map(|label| row.get(*label).map(text).unwrap_or_default())
+                    .collect()
+            })
             .collect();
-        invocation.print(&aligned(&labels.iter().map(|label| text(&json!(label))).collect::<Vec<_>>(), &cells));
+        invocation.print(&aligned(
+            &labels
+                .iter()
+                .map(|label| text(&json!(label)))
+                .collect::<Vec<_>>(),
+            &cells,
+        ));
     }
-    let (count, verb) = result.get("affectedRows").map_or((&result["rowCount"], ""), |count| (count, " affected"));
+    let (count, verb) = result
+        .get("affectedRows")
+        .map_or((&result["rowCount"], ""), |count| (count, " affected"));
     invocation.print(&format!(
         "({count} row{}{verb}, {} ms)",
         if count == 1 { "" } else { "s" },
@@ -146,6 +201,13 @@ fn print_table(invocation: &Invocation, result: &Value) {
 }
 
 fn print_notes(result: &Value) {
-    result.get("rewrittenQuery").into_iter().for_each(|query| eprintln!("Sent as: {}", text(query)));
-    result["warnings"].as_array().into_iter().flatten().for_each(|warning| eprintln!("Note: {}", text(warning)));
+    result
+        .get("rewrittenQuery")
+        .into_iter()
+        .for_each(|query| eprintln!("Sent as: {}", text(query)));
+    result["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|warning| eprintln!("Note: {}", text(warning)));
 }

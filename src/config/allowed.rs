@@ -18,20 +18,25 @@ impl Allowed {
 
     pub fn has_host(&self, host: &str, port: u16) -> bool {
         let host = host.trim_matches(['[', ']']);
-        self.hosts.iter().map(|pattern| host_and_port(pattern)).any(|(hosts, ports)| {
-            // Anyone can register a name that fits `10.0.0.*`, so such a pattern takes only addresses.
-            let is_numeric = hosts.contains('.') && !hosts.contains(char::is_alphabetic);
-            paths::fits(hosts, host)
-                && paths::fits(ports, &port.to_string())
-                && (!is_numeric || host.parse::<Ipv4Addr>().is_ok())
-        })
+        self.hosts
+            .iter()
+            .map(|pattern| host_and_port(pattern))
+            .any(|(hosts, ports)| {
+                // Anyone can register a name that fits `10.0.0.*`, so such a pattern takes only addresses.
+                let is_numeric = hosts.contains('.') && !hosts.contains(char::is_alphabetic);
+                paths::fits(hosts, host)
+                    && paths::fits(ports, &port.to_string())
+                    && (!is_numeric || host.parse::<Ipv4Addr>().is_ok())
+            })
     }
 
     /// Only a resolved path counts. A folder is not in itself, since an engine may add an ending to the name.
     pub fn has_file(&self, file: &Path) -> bool {
         let mut folders = self.folders.iter().filter_map(|folder| paths::real(folder));
         paths::real(file).is_some_and(|real| real == file)
-            && file.parent().is_some_and(|parent| folders.any(|folder| parent.starts_with(folder)))
+            && file
+                .parent()
+                .is_some_and(|parent| folders.any(|folder| parent.starts_with(folder)))
     }
 }
 
@@ -40,7 +45,14 @@ fn host_and_port(pattern: &str) -> (&str, &str) {
         Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, port),
         _ => (pattern, "*"),
     };
-    (if host.contains(':') { host.trim_matches(['[', ']']) } else { host }, port)
+    (
+        if host.contains(':') {
+            host.trim_matches(['[', ']'])
+        } else {
+            host
+        },
+        port,
+    )
 }
 
 #[cfg(test)]
@@ -60,8 +72,15 @@ mod tests {
             ("[::1]", "::1", 1, true),
             ("::1", "[::1]", 1, true),
         ] {
-            let allowed = Allowed { hosts: vec![pattern.into()], folders: Vec::new() };
-            assert_eq!(allowed.has_host(host, port), admitted, "{pattern} {host}:{port}");
+            let allowed = Allowed {
+                hosts: vec![pattern.into()],
+                folders: Vec::new(),
+            };
+            assert_eq!(
+                allowed.has_host(host, port),
+                admitted,
+                "{pattern} {host}:{port}"
+            );
         }
     }
 }

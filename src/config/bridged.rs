@@ -12,8 +12,16 @@ use crate::profile::read_text;
 
 #[derive(Clone)]
 pub enum Bridged {
-    Program { command: String, args: Vec<String>, env: Vec<(String, String)> },
-    Remote { url: String, headers: Vec<(String, String)>, is_sse: bool },
+    Program {
+        command: String,
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+    },
+    Remote {
+        url: String,
+        headers: Vec<(String, String)>,
+        is_sse: bool,
+    },
 }
 
 /// Other programs read this file too, so keys that anydb does not know are left to them.
@@ -33,7 +41,10 @@ struct Entry {
 
 fn with_plain_keys(value: Value) -> Value {
     match value {
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key.trim().to_lowercase(), value)).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key.trim().to_lowercase(), value))
+            .collect(),
         other => other,
     }
 }
@@ -41,32 +52,63 @@ fn with_plain_keys(value: Value) -> Value {
 /// The enabled servers of the file, by name.
 pub fn read_bridged(path: &Path, environment: &Environment) -> Result<Vec<(String, Bridged)>> {
     let wrong = |cause: String| Error::setup(format!("{}: {cause}", path.display()));
-    let file =
-        serde_json::from_str(&read_text(path)?).map_err(|error| wrong(format!("it is not valid JSON: {error}.")))?;
-    let Some(Value::Object(entries)) = with_plain_keys(file).get_mut("mcpservers").map(Value::take) else {
-        return Err(wrong(r#"it needs the form {"mcpServers": {"NAME": {"command": …}}}."#.into()));
+    let file = serde_json::from_str(&read_text(path)?)
+        .map_err(|error| wrong(format!("it is not valid JSON: {error}.")))?;
+    let Some(Value::Object(entries)) = with_plain_keys(file).get_mut("mcpservers").map(Value::take)
+    else {
+        return Err(wrong(
+            r#"it needs the form {"mcpServers": {"NAME": {"command": …}}}."#.into(),
+        ));
     };
     let mut servers = Vec::new();
     for (name, entry) in entries {
         // Serde's own message would quote the value, which may be a secret.
-        let entry: Entry = serde_path_to_error::deserialize(with_plain_keys(entry))
-            .map_err(|error| wrong(format!("in {name:?}, `{}` has the wrong type.", error.path())))?;
+        let entry: Entry =
+            serde_path_to_error::deserialize(with_plain_keys(entry)).map_err(|error| {
+                wrong(format!(
+                    "in {name:?}, `{}` has the wrong type.",
+                    error.path()
+                ))
+            })?;
         if !entry.disabled {
-            let server = bridged(entry, environment).map_err(|cause| wrong(format!("in {name:?}, {cause}")))?;
+            let server = bridged(entry, environment)
+                .map_err(|cause| wrong(format!("in {name:?}, {cause}")))?;
             servers.push((name, server));
         }
     }
-    if servers.is_empty() { Err(wrong("it has no enabled server.".into())) } else { Ok(servers) }
+    if servers.is_empty() {
+        Err(wrong("it has no enabled server.".into()))
+    } else {
+        Ok(servers)
+    }
 }
 
 fn bridged(entry: Entry, environment: &Environment) -> Result<Bridged, String> {
-    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let pairs = |map: IndexMap<String, Value>| map.into_iter().map(|(key, value)| (key, text(value)));
-    let implied = if entry.command.is_none() && entry.url.is_some() { "http" } else { "stdio" };
-    let kind = entry.r#type.as_deref().unwrap_or(implied).to_lowercase().replace([' ', '-', '_'], "");
+    let text = |value: Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    let pairs =
+        |map: IndexMap<String, Value>| map.into_iter().map(|(key, value)| (key, text(value)));
+    let implied = if entry.command.is_none() && entry.url.is_some() {
+        "http"
+    } else {
+        "stdio"
+    };
+    let kind = entry
+        .r#type
+        .as_deref()
+        .unwrap_or(implied)
+        .to_lowercase()
+        .replace([' ', '-', '_'], "");
     match kind.as_str() {
         "stdio" => Ok(Bridged::Program {
-            command: entry.command.ok_or("`command` is missing.")?.trim().to_owned(),
+            command: entry
+                .command
+                .ok_or("`command` is missing.")?
+                .trim()
+                .to_owned(),
             args: entry.args.into_iter().map(text).collect(),
             env: inherited(environment).chain(pairs(entry.env)).collect(),
         }),
@@ -75,7 +117,9 @@ fn bridged(entry: Entry, environment: &Environment) -> Result<Bridged, String> {
             headers: pairs(entry.headers).collect(),
             is_sse: kind == "sse",
         }),
-        _ => Err(format!("there is no type {kind:?}. Use stdio, sse, http or streamablehttp.")),
+        _ => Err(format!(
+            "there is no type {kind:?}. Use stdio, sse, http or streamablehttp."
+        )),
     }
 }
 
@@ -89,7 +133,14 @@ fn inherited(environment: &Environment) -> impl Iterator<Item = (String, String)
 
 impl Bridged {
     pub fn python_script(script: &Path, environment: &Environment) -> Self {
-        let (command, args) = (crate::platform::process::PYTHON.to_owned(), vec![script.display().to_string()]);
-        Self::Program { command, args, env: inherited(environment).collect() }
+        let (command, args) = (
+            crate::platform::process::PYTHON.to_owned(),
+            vec![script.display().to_string()],
+        );
+        Self::Program {
+            command,
+            args,
+            env: inherited(environment).collect(),
+        }
     }
 }

@@ -272,11 +272,13 @@ fn duration(text: &str, unit_in_seconds: f64) -> Option<Duration> {
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    duration(text, 1.0).ok_or("give a number of seconds above 0, or a time such as 5m, of at most a year")
+    duration(text, 1.0)
+        .ok_or("give a number of seconds above 0, or a time such as 5m, of at most a year")
 }
 
 fn period(text: &str) -> Result<Duration, &'static str> {
-    duration(text, 0.001).ok_or("give a time such as 30s or 5m, or a number of milliseconds, of at most a year")
+    duration(text, 0.001)
+        .ok_or("give a time such as 30s or 5m, or a number of milliseconds, of at most a year")
 }
 
 fn level(text: &str) -> Result<LevelFilter, &'static str> {

@@ -1,6 +1,8 @@
 //! A metric that is arithmetic on other metrics.
 
-use sqlparser::ast::{BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator, Value};
+use sqlparser::ast::{
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator, Value,
+};
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -27,23 +29,40 @@ impl TryFrom<String> for Formula {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut parser =
-            Parser::new(&GenericDialect).try_with_sql(&text).ok().filter(|_| text.len() <= LONGEST_FORMULA);
-        let whole =
-            parser.as_mut().and_then(|parser| parser.parse_expr().ok().filter(|_| parser.peek_token() == Token::EOF));
-        let advice = || format!("a formula has names of metrics, numbers, + - * / ( ), and {}", FUNCTIONS.join(", "));
-        Ok(Self { term: whole.as_ref().and_then(term).ok_or_else(advice)?, text })
+        let mut parser = Parser::new(&GenericDialect)
+            .try_with_sql(&text)
+            .ok()
+            .filter(|_| text.len() <= LONGEST_FORMULA);
+        let whole = parser.as_mut().and_then(|parser| {
+            parser
+                .parse_expr()
+                .ok()
+                .filter(|_| parser.peek_token() == Token::EOF)
+        });
+        let advice = || {
+            format!(
+                "a formula has names of metrics, numbers, + - * / ( ), and {}",
+                FUNCTIONS.join(", ")
+            )
+        };
+        Ok(Self {
+            term: whole.as_ref().and_then(term).ok_or_else(advice)?,
+            text,
+        })
     }
 }
 
 fn term(expression: &Expr) -> Option<Term> {
     Some(match expression {
         Expr::Identifier(name) => Term::Metric(name.value.clone()),
-        Expr::Value(value) if matches!(value.value, Value::Number(..)) => Term::Number(value.to_string()),
-        Expr::Nested(inner) => term(inner)?,
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
-            Term::Operation('-', Box::new([Term::Number("0".into()), term(expr)?]))
+        Expr::Value(value) if matches!(value.value, Value::Number(..)) => {
+            Term::Number(value.to_string())
         }
+        Expr::Nested(inner) => term(inner)?,
+        Expr::UnaryOp {
+            op: UnaryOperator::Minus,
+            expr,
+        } => Term::Operation('-', Box::new([Term::Number("0".into()), term(expr)?])),
         Expr::BinaryOp { left, op, right } => {
             let sign = match op {
                 BinaryOperator::Plus => '+',
@@ -55,8 +74,11 @@ fn term(expression: &Expr) -> Option<Term> {
             Term::Operation(sign, Box::new([term(left)?, term(right)?]))
         }
         Expr::Function(call) => {
-            let name = Some(call.name.to_string().to_uppercase()).filter(|name| FUNCTIONS.contains(&name.as_str()))?;
-            let FunctionArguments::List(list) = &call.args else { return None };
+            let name = Some(call.name.to_string().to_uppercase())
+                .filter(|name| FUNCTIONS.contains(&name.as_str()))?;
+            let FunctionArguments::List(list) = &call.args else {
+                return None;
+            };
             let argument = |argument: &FunctionArg| match argument {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expression)) => term(expression),
                 _ => None,

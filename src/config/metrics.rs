@@ -113,11 +113,19 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
 }
 
 /// By name, in any letter case, or else by a synonym that only one has.
-fn find<'a, T>(all: &'a IndexMap<String, T>, written: &str, synonyms: fn(&T) -> &[String]) -> Option<(&'a str, &'a T)> {
+fn find<'a, T>(
+    all: &'a IndexMap<String, T>,
+    written: &str,
+    synonyms: fn(&T) -> &[String],
+) -> Option<(&'a str, &'a T)> {
     let is_it = |name: &String| name.trim().to_lowercase() == written.trim().to_lowercase();
-    let mut by_synonym = all.iter().filter(|(_, item)| synonyms(item).iter().any(is_it));
-    let found =
-        all.iter().find(|(name, _)| is_it(name)).or_else(|| by_synonym.next().filter(|_| by_synonym.next().is_none()));
+    let mut by_synonym = all
+        .iter()
+        .filter(|(_, item)| synonyms(item).iter().any(is_it));
+    let found = all
+        .iter()
+        .find(|(name, _)| is_it(name))
+        .or_else(|| by_synonym.next().filter(|_| by_synonym.next().is_none()));
     found.map(|(name, item)| (name.as_str(), item))
 }
 
@@ -128,7 +136,8 @@ impl MetricsFile {
 
     pub fn parse(origin: &str, text: &str) -> Result<Self> {
         let file: Self = parse_toml(origin, text)?;
-        file.check().map_err(|cause| Error::setup(format!("{origin}: {cause}")))?;
+        file.check()
+            .map_err(|cause| Error::setup(format!("{origin}: {cause}")))?;
         Ok(file)
     }
 
@@ -144,44 +153,75 @@ impl MetricsFile {
         let mut names = HashMap::new();
         for name in self.metrics.keys().chain(self.dimensions.keys()) {
             if let Some(other) = names.insert(name.trim().to_lowercase(), name) {
-                return Err(format!("{other:?} and {name:?} are one name. Each metric and dimension needs its own."));
+                return Err(format!(
+                    "{other:?} and {name:?} are one name. Each metric and dimension needs its own."
+                ));
             }
         }
         for (name, metric) in &self.metrics {
-            let own = [!metric.table.trim().is_empty(), !metric.expression.trim().is_empty()];
+            let own = [
+                !metric.table.trim().is_empty(),
+                !metric.expression.trim().is_empty(),
+            ];
             match &metric.formula {
                 None if own == [true; 2] => {}
-                Some(_) if own == [false; 2] && metric.filter.is_none() && metric.time.is_none() => {}
-                _ => return Err(format!("metrics.{name} needs either `table` and `expression`, or only a `formula`.")),
+                Some(_)
+                    if own == [false; 2] && metric.filter.is_none() && metric.time.is_none() => {}
+                _ => {
+                    return Err(format!(
+                        "metrics.{name} needs either `table` and `expression`, or only a `formula`."
+                    ));
+                }
             }
             self.expand(metric, &mut vec![name], &mut 0)?;
         }
-        if let Some(join) = self.joins.iter().find(|join| join.from.is_empty() || join.from.len() != join.to.len()) {
-            return Err(format!("the join from {:?} needs as many columns in `to`.", join.from));
+        if let Some(join) = self
+            .joins
+            .iter()
+            .find(|join| join.from.is_empty() || join.from.len() != join.to.len())
+        {
+            return Err(format!(
+                "the join from {:?} needs as many columns in `to`.",
+                join.from
+            ));
         }
         let is_tool_name = |name: &str| {
-            (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            (1..=64).contains(&name.len())
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         };
         match self.queries.keys().find(|name| !is_tool_name(name)) {
-            Some(name) => {
-                Err(format!("queries.{name} is a tool's name, which clients limit to 64 of A-Z, a-z, 0-9, _ and -."))
-            }
+            Some(name) => Err(format!(
+                "queries.{name} is a tool's name, which clients limit to 64 of A-Z, a-z, 0-9, _ and -."
+            )),
             None => Ok(()),
         }
     }
 
     /// Walks a formula to the metrics that have a table, along `trail`.
-    fn expand<'a>(&'a self, metric: &'a Metric, trail: &mut Vec<&'a str>, size: &mut usize) -> Result<(), String> {
+    fn expand<'a>(
+        &'a self,
+        metric: &'a Metric,
+        trail: &mut Vec<&'a str>,
+        size: &mut usize,
+    ) -> Result<(), String> {
         let (first, last) = (trail[0], trail[trail.len() - 1]);
-        let Some(formula) = &metric.formula else { return Ok(()) };
+        let Some(formula) = &metric.formula else {
+            return Ok(());
+        };
         if formula.term.metrics().is_empty() {
             return Err(format!("the formula of {last} names no metric."));
         }
         for written in formula.term.metrics() {
-            let unknown = || format!("the formula of {last} names {written:?}, which is no metric.");
+            let unknown =
+                || format!("the formula of {last} names {written:?}, which is no metric.");
             let (name, used) = self.metric(written).ok_or_else(unknown)?;
             if trail.contains(&name) {
-                return Err(format!("formulas go in a circle: {} → {name}.", trail.join(" → ")));
+                return Err(format!(
+                    "formulas go in a circle: {} → {name}.",
+                    trail.join(" → ")
+                ));
             }
             *size += 1;
             if *size > LARGEST_EXPANSION || trail.len() > DEEPEST_FORMULA {

@@ -25,7 +25,9 @@ pub use environment::Environment;
 pub use flags::{FileFlags, ProfileFlags, ServerFlags, SourceFlags};
 pub use formula::{Formula, Term};
 pub use given::Given;
-pub use metrics::{DeclaredJoin, Dimension, Metric, MetricsFile, ParamKind, SavedParam, SavedQuery};
+pub use metrics::{
+    DeclaredJoin, Dimension, Metric, MetricsFile, ParamKind, SavedParam, SavedQuery,
+};
 pub use notes::{Note, TableNote};
 pub use server::{ApiKey, ServerSettings};
 pub use source::{ExportSettings, Limits, PoolSettings, SourceSettings, SshSettings};
@@ -49,20 +51,43 @@ pub struct Settings {
 impl Settings {
     /// `matches` must come from a command that has `FileFlags` and `SourceFlags`.
     pub fn load(matches: &ArgMatches, environment: &Environment) -> Result<Self> {
-        let Origins { flags, variables, file, .. } = Origins::read(matches, environment)?;
+        let Origins {
+            flags,
+            variables,
+            file,
+            ..
+        } = Origins::read(matches, environment)?;
         let server = Layer::stack([
             &file.server,
             &Layer::from_environment::<ServerFlags>(environment)?,
             &Layer::from_matches::<ServerFlags>(matches),
         ]);
-        let server = ServerSettings::new(server.parse()?, file.keys.clone(), &file.source_names(), environment)?;
+        let server = ServerSettings::new(
+            server.parse()?,
+            file.keys.clone(),
+            &file.source_names(),
+            environment,
+        )?;
 
-        let is_voice = server.tools.iter().any(|name| name.eq_ignore_ascii_case("voice"));
-        let defaults = Layer::stack([&Layer::of(if is_voice { VOICE_LIMITS } else { &[] }), &file.defaults]);
-        let picked = matches.get_many::<String>("source").into_iter().flatten().map(String::as_str).collect::<Vec<_>>();
+        let is_voice = server
+            .tools
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case("voice"));
+        let defaults = Layer::stack([
+            &Layer::of(if is_voice { VOICE_LIMITS } else { &[] }),
+            &file.defaults,
+        ]);
+        let picked = matches
+            .get_many::<String>("source")
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect::<Vec<_>>();
         let entries = file.pick(&picked)?;
         if let Some(key) = flags.connection_key().filter(|_| matches.get_flag("demo")) {
-            return Err(Error::setup(format!("--demo has a database of its own. Leave out --demo, or --{key}.")));
+            return Err(Error::setup(format!(
+                "--demo has a database of its own. Leave out --demo, or --{key}."
+            )));
         }
         if let Some(key) = flags.connection_key().filter(|_| entries.len() > 1) {
             return Err(Error::setup(format!(
@@ -72,7 +97,12 @@ impl Settings {
         let shared = Layer::stack([&defaults, &variables, &flags]);
         let mut sources = Vec::new();
         for entry in &entries {
-            let layer = Layer::stack([&defaults, &entry.layer.clone().under(&flags), &variables, &flags]);
+            let layer = Layer::stack([
+                &defaults,
+                &entry.layer.clone().under(&flags),
+                &variables,
+                &flags,
+            ]);
             if !layer.names_database() {
                 return Err(Error::setup(format!(
                     "The source {:?} needs a type, url, dsn or connection_string.",
@@ -80,17 +110,32 @@ impl Settings {
                 )));
             }
             let source = SourceSettings::new(&entry.name, layer.parse()?, entry.notes.clone());
-            sources.push(source.map_err(|error| Error::setup(format!("Source {:?}: {error}", entry.name)))?);
+            sources.push(
+                source
+                    .map_err(|error| Error::setup(format!("Source {:?}: {error}", entry.name)))?,
+            );
         }
         if entries.is_empty() && shared.names_database() {
-            sources.push(SourceSettings::new(DEFAULT_SOURCE, shared.parse()?, Default::default())?);
+            sources.push(SourceSettings::new(
+                DEFAULT_SOURCE,
+                shared.parse()?,
+                Default::default(),
+            )?);
         } else if let (true, Some(key)) = (entries.is_empty(), flags.connection_key()) {
             return Err(Error::setup(format!(
                 "--{key} is given, but not the kind of database. Add --type (`anydb profiles` lists them)."
             )));
         }
-        let template = SourceSettings::new(DEFAULT_SOURCE, shared.without_connection().parse()?, Default::default())?;
-        Ok(Self { sources, template, server })
+        let template = SourceSettings::new(
+            DEFAULT_SOURCE,
+            shared.without_connection().parse()?,
+            Default::default(),
+        )?;
+        Ok(Self {
+            sources,
+            template,
+            server,
+        })
     }
 
     /// The source for a command that works on one.
@@ -102,7 +147,11 @@ impl Settings {
             )),
             _ => Err(Error::setup(format!(
                 "The configuration has several sources. Pick one with --source: {}.",
-                self.sources.iter().map(|source| source.name.as_str()).collect::<Vec<_>>().join(", ")
+                self.sources
+                    .iter()
+                    .map(|source| source.name.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
             ))),
         }
     }

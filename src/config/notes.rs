@@ -20,6 +20,9 @@ pub struct Note {
 
 impl TableNote {
     pub fn column(&self, name: &str) -> Option<&Note> {
-        self.columns.iter().find(|(written, _)| written.trim().eq_ignore_ascii_case(name)).map(|(_, note)| note)
+        self.columns
+            .iter()
+            .find(|(written, _)| written.trim().eq_ignore_ascii_case(name))
+            .map(|(_, note)| note)
     }
 }

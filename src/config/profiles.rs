@@ -11,12 +11,20 @@ use crate::profile::Registry;
 impl ProfileFlags {
     /// For a command that reaches no database, and so has no `Settings`.
     pub fn load(matches: &ArgMatches, environment: &Environment) -> Result<Self> {
-        Layer::stack([&Layer::from_environment::<Self>(environment)?, &Layer::from_matches::<Self>(matches)]).parse()
+        Layer::stack([
+            &Layer::from_environment::<Self>(environment)?,
+            &Layer::from_matches::<Self>(matches),
+        ])
+        .parse()
     }
 
     pub fn registry(&self) -> Result<Registry> {
         let mut registry = Registry::built_in();
-        for folder in folders::profiles().filter(|folder| folder.is_dir()).iter().chain(&self.profile_dir) {
+        for folder in folders::profiles()
+            .filter(|folder| folder.is_dir())
+            .iter()
+            .chain(&self.profile_dir)
+        {
             registry.add_folder(folder)?;
         }
         Ok(registry)

@@ -53,13 +53,20 @@ impl ServerSettings {
         environment: &Environment,
     ) -> Result<Self> {
         for (position, key) in keys.iter().enumerate() {
-            if let Some(other) = keys[..position].iter().find(|other| other.secret.expose() == key.secret.expose()) {
+            if let Some(other) = keys[..position]
+                .iter()
+                .find(|other| other.secret.expose() == key.secret.expose())
+            {
                 return Err(Error::setup(format!(
                     "The keys {:?} and {:?} have the same text, so both holders would get the first one's rights. Give each its own.",
                     other.name, key.name
                 )));
             }
-            let known = |name: &&String| sources.iter().any(|source| source.eq_ignore_ascii_case(name.trim()));
+            let known = |name: &&String| {
+                sources
+                    .iter()
+                    .any(|source| source.eq_ignore_ascii_case(name.trim()))
+            };
             if let Some(name) = key.sources.iter().flatten().find(|name| !known(name)) {
                 return Err(Error::setup(format!(
                     "The key {:?} names the source {name:?}, which the file does not define.",
@@ -67,7 +74,13 @@ impl ServerSettings {
                 )));
             }
         }
-        let plain = trimmed(flags.api_keys.iter().map(|key| key.expose().to_owned()).collect());
+        let plain = trimmed(
+            flags
+                .api_keys
+                .iter()
+                .map(|key| key.expose().to_owned())
+                .collect(),
+        );
         keys.extend(plain.into_iter().zip(1..).map(|(secret, number)| ApiKey {
             name: format!("key-{number}"),
             secret: secret.into(),
@@ -82,8 +95,13 @@ impl ServerSettings {
                 key.name
             )));
         }
-        let http = flags.http.or_else(|| address_from_variables(environment)).map(|text| address(&text)).transpose()?;
-        if let Some(address) = http.filter(|address| !address.ip().is_loopback() && keys.is_empty()) {
+        let http = flags
+            .http
+            .or_else(|| address_from_variables(environment))
+            .map(|text| address(&text))
+            .transpose()?;
+        if let Some(address) = http.filter(|address| !address.ip().is_loopback() && keys.is_empty())
+        {
             return Err(Error::setup(format!(
                 "{address} can be reached from other machines, so callers need keys. Set API_KEYS, or listen on {LOOPBACK}."
             )));
@@ -94,7 +112,10 @@ impl ServerSettings {
         Ok(Self {
             tools: trimmed(flags.tools),
             allow_connect: flags.allow_connect,
-            allowed: Allowed { hosts: trimmed(flags.allow_host), folders: flags.allow_dir },
+            allowed: Allowed {
+                hosts: trimmed(flags.allow_host),
+                folders: flags.allow_dir,
+            },
             http,
             keys,
             server_names: trimmed(flags.server_names),
@@ -113,7 +134,9 @@ impl ServerSettings {
 }
 
 fn address_from_variables(environment: &Environment) -> Option<String> {
-    environment.get("MODE").filter(|mode| mode.trim().eq_ignore_ascii_case("http"))?;
+    environment
+        .get("MODE")
+        .filter(|mode| mode.trim().eq_ignore_ascii_case("http"))?;
     let host = environment.get("HTTP_HOST").unwrap_or(LOOPBACK).trim();
     let port = environment.get("HTTP_PORT").unwrap_or("3000").trim();
     Some(if host.contains(':') && !host.starts_with('[') {
@@ -129,6 +152,13 @@ fn address(text: &str) -> Result<SocketAddr> {
         Ok(port) => format!("{LOOPBACK}:{port}"),
         Err(_) => text.to_owned(),
     };
-    let found = whole.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| Error::setup(format!("Cannot listen on {text:?}. Give a port, such as 3000, or HOST:PORT.")))
+    let found = whole
+        .to_socket_addrs()
+        .ok()
+        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| {
+        Error::setup(format!(
+            "Cannot listen on {text:?}. Give a port, such as 3000, or HOST:PORT."
+        ))
+    })
 }

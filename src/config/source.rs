@@ -63,10 +63,20 @@ pub struct SshSettings {
 }
 
 impl SourceSettings {
-    pub(super) fn new(name: &str, flags: SourceFlags, notes: IndexMap<String, TableNote>) -> Result<Self> {
+    pub(super) fn new(
+        name: &str,
+        flags: SourceFlags,
+        notes: IndexMap<String, TableNote>,
+    ) -> Result<Self> {
         let registry = flags.profiles.registry()?;
-        let kind = flags.kind.clone().or_else(|| registry.for_url(flags.url.as_ref()?.expose()));
-        let profile = kind.map(|kind| registry.get(&kind)).transpose()?.map(Arc::new);
+        let kind = flags
+            .kind
+            .clone()
+            .or_else(|| registry.for_url(flags.url.as_ref()?.expose()));
+        let profile = kind
+            .map(|kind| registry.get(&kind))
+            .transpose()?
+            .map(Arc::new);
         Ok(Self {
             name: name.to_owned(),
             registry: Arc::new(registry),
@@ -80,17 +90,31 @@ impl SourceSettings {
                 columns: flags.max_columns as usize,
                 timeout: flags.query_timeout,
             },
-            pool: PoolSettings { size: flags.pool_size.into(), wait: flags.pool_wait, idle: flags.lease_timeout },
+            pool: PoolSettings {
+                size: flags.pool_size.into(),
+                wait: flags.pool_wait,
+                idle: flags.lease_timeout,
+            },
             rewrite: flags.no_rewrite != Some(true),
             description: flags.description,
-            ssh: flags.ssh.map(|destination| SshSettings { destination, options: flags.ssh_option }),
+            ssh: flags.ssh.map(|destination| SshSettings {
+                destination,
+                options: flags.ssh_option,
+            }),
             masks: trimmed(flags.mask),
             tables: trimmed(flags.tables),
             audit_log: flags.audit_log,
             pinned: trimmed(flags.pin),
             hint: flags.hint,
             notes,
-            metrics: Arc::new(flags.metrics.as_deref().map(MetricsFile::read).transpose()?.unwrap_or_default()),
+            metrics: Arc::new(
+                flags
+                    .metrics
+                    .as_deref()
+                    .map(MetricsFile::read)
+                    .transpose()?
+                    .unwrap_or_default(),
+            ),
             export: ExportSettings {
                 folder: flags.export_dir,
                 bytes: flags.export_max_bytes,
@@ -101,42 +125,82 @@ impl SourceSettings {
 
     /// The longest that any statement on this source may run.
     pub fn longest_timeout(&self) -> Duration {
-        self.export.folder.as_ref().map_or(self.limits.timeout, |_| self.limits.timeout.max(self.export.timeout))
+        self.export
+            .folder
+            .as_ref()
+            .map_or(self.limits.timeout, |_| {
+                self.limits.timeout.max(self.export.timeout)
+            })
     }
 }
 
 pub(super) fn trimmed(items: Vec<String>) -> Vec<String> {
-    items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+    items
+        .iter()
+        .map(|item| item.trim().to_owned())
+        .filter(|item| !item.is_empty())
+        .collect()
 }
 
 /// A list beats a mode, and a mode beats the bare switch.
 fn permissions(flags: &SourceFlags) -> Permissions {
     let listed = flags.permissions.iter().copied().reduce(Permissions::union);
-    let switched = if flags.danger_allow_write == Some(true) { Permissions::FULL } else { Permissions::READ };
+    let switched = if flags.danger_allow_write == Some(true) {
+        Permissions::FULL
+    } else {
+        Permissions::READ
+    };
     listed.or(flags.permission_mode).unwrap_or(switched)
 }
 
 fn endpoint(flags: &SourceFlags) -> Result<Endpoint> {
-    if [flags.url.is_some(), flags.dsn.is_some(), flags.connection_string.is_some()]
-        .iter()
-        .filter(|given| **given)
-        .count()
+    if [
+        flags.url.is_some(),
+        flags.dsn.is_some(),
+        flags.connection_string.is_some(),
+    ]
+    .iter()
+    .filter(|given| **given)
+    .count()
         > 1
     {
-        return Err(Error::setup("--url, --dsn and --connection-string each name the whole database. Give only one."));
+        return Err(Error::setup(
+            "--url, --dsn and --connection-string each name the whole database. Give only one.",
+        ));
     }
     let password = match &flags.password_file {
-        Some(path) => Some(read_text(path)?.trim_end_matches(['\r', '\n']).to_owned().into()),
+        Some(path) => Some(
+            read_text(path)?
+                .trim_end_matches(['\r', '\n'])
+                .to_owned()
+                .into(),
+        ),
         None => flags.password.clone(),
     };
     let pair = |param: &Secret| match param.expose().split_once('=') {
-        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.to_owned().into())),
+        Some((key, value)) if !key.trim().is_empty() => {
+            Ok((key.trim().to_owned(), value.to_owned().into()))
+        }
         _ => Err(Error::setup("A --param is not of the form KEY=VALUE.")),
     };
-    let mut params = flags.param.iter().map(pair).collect::<Result<IndexMap<String, Secret>>>()?;
-    params.extend(flags.auth_source.clone().map(|name| ("authSource".to_owned(), name.into())));
-    let text =
-        |value: &Option<String>| value.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
+    let mut params = flags
+        .param
+        .iter()
+        .map(pair)
+        .collect::<Result<IndexMap<String, Secret>>>()?;
+    params.extend(
+        flags
+            .auth_source
+            .clone()
+            .map(|name| ("authSource".to_owned(), name.into())),
+    );
+    let text = |value: &Option<String>| {
+        value
+            .as_deref()
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
+    };
     Ok(Endpoint {
         host: text(&flags.host),
         port: flags.port,
@@ -154,6 +218,9 @@ fn endpoint(flags: &SourceFlags) -> Result<Endpoint> {
         odbc_encoding: text(&flags.odbc_encoding),
         params: params.into_iter().collect(),
         create: false,
-        java: JavaSettings { home: flags.java_home.clone(), options: flags.jvm_option.clone() },
+        java: JavaSettings {
+            home: flags.java_home.clone(),
+            options: flags.jvm_option.clone(),
+        },
     })
 }

@@ -23,8 +23,17 @@ impl Destination {
         std::fs::create_dir_all(folder).map_err(failed)?;
         let folder = std::path::absolute(folder).map_err(failed)?;
         // A model may repeat the folder that an earlier answer showed.
-        let name = Path::new(name.trim()).strip_prefix(&folder).ok().and_then(Path::to_str).unwrap_or(name.trim());
-        let stem = name.split('.').next().unwrap_or_default().trim().to_lowercase();
+        let name = Path::new(name.trim())
+            .strip_prefix(&folder)
+            .ok()
+            .and_then(Path::to_str)
+            .unwrap_or(name.trim());
+        let stem = name
+            .split('.')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_lowercase();
         let is_plain = !stem.is_empty()
             && name.len() <= LONGEST_NAME
             && !name.contains(|c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c))
@@ -35,15 +44,26 @@ impl Destination {
                 extensions[0]
             )));
         }
-        let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
-        let extension = extension.filter(|extension| extensions.contains(&extension.as_str())).ok_or_else(|| {
-            Error::input(format!("The extension of `file` picks its format. Use .{}.", extensions.join(", .")))
-        })?;
+        let extension = name
+            .rsplit_once('.')
+            .map(|(_, extension)| extension.to_lowercase());
+        let extension = extension
+            .filter(|extension| extensions.contains(&extension.as_str()))
+            .ok_or_else(|| {
+                Error::input(format!(
+                    "The extension of `file` picks its format. Use .{}.",
+                    extensions.join(", .")
+                ))
+            })?;
         let path = folder.join(name);
         if path.symlink_metadata().is_ok() {
             return Err(exists(&path));
         }
-        Ok(Self { path, extension, draft: tempfile::tempfile_in(&folder).map_err(failed)? })
+        Ok(Self {
+            path,
+            extension,
+            draft: tempfile::tempfile_in(&folder).map_err(failed)?,
+        })
     }
 
     pub fn extension(&self) -> &str {
@@ -65,17 +85,25 @@ impl Destination {
 
     /// Gives the draft its name, and says how large it is.
     pub fn publish(mut self) -> Result<(PathBuf, u64)> {
-        let mut named = tempfile::Builder::new().prefix(".anydb-").tempfile_in(self.folder()).map_err(failed)?;
+        let mut named = tempfile::Builder::new()
+            .prefix(".anydb-")
+            .tempfile_in(self.folder())
+            .map_err(failed)?;
         self.draft.rewind().map_err(failed)?;
         let bytes = std::io::copy(&mut self.draft, named.as_file_mut()).map_err(failed)?;
         match named.persist_noclobber(&self.path) {
             Ok(_) => Ok((self.path, bytes)),
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(exists(&self.path)),
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
+                Err(exists(&self.path))
+            }
             Err(failure) => Err(failed(failure.error)),
         }
     }
 }
 
 fn exists(path: &Path) -> Error {
-    Error::refused(format!("{} already exists, and is never overwritten. Choose another name.", path.display()))
+    Error::refused(format!(
+        "{} already exists, and is never overwritten. Choose another name.",
+        path.display()
+    ))
 }

@@ -34,5 +34,7 @@ pub fn writer(destination: &Destination, columns: &[Column]) -> Result<Box<dyn W
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::setup(format!("Cannot write the file: {cause}. Check the export folder's permissions and free space."))
+    Error::setup(format!(
+        "Cannot write the file: {cause}. Check the export folder's permissions and free space."
+    ))
 }

@@ -26,16 +26,30 @@ pub struct Csv {
 impl Csv {
     pub fn new(file: File, columns: &[Column]) -> Result<Self> {
         // Without the byte order mark, Excel reads the file in the system's code page.
-        let mut csv = Self { file: BufWriter::with_capacity(BUFFER, file), line: "\u{feff}".into(), defused: 0 };
-        csv.row(&columns.iter().map(|column| Value::Text(column.label.clone())).collect::<Vec<_>>())?;
+        let mut csv = Self {
+            file: BufWriter::with_capacity(BUFFER, file),
+            line: "\u{feff}".into(),
+            defused: 0,
+        };
+        csv.row(
+            &columns
+                .iter()
+                .map(|column| Value::Text(column.label.clone()))
+                .collect::<Vec<_>>(),
+        )?;
         Ok(csv)
     }
 }
 
 fn looks_like_formula(text: &str) -> bool {
-    let is_number = || text[1..].bytes().all(|byte| byte.is_ascii_digit() || b".:".contains(&byte));
+    let is_number = || {
+        text[1..]
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || b".:".contains(&byte))
+    };
     text.starts_with(['\t', '\r'])
-        || (text.trim_start().starts_with(['=', '+', '-', '@']) && !(text.starts_with('-') && is_number()))
+        || (text.trim_start().starts_with(['=', '+', '-', '@'])
+            && !(text.starts_with('-') && is_number()))
 }
 
 impl Writer for Csv {
@@ -77,7 +91,11 @@ pub struct JsonLines {
 impl JsonLines {
     pub fn new(file: File, columns: &[Column]) -> Self {
         let key = |(position, column): (usize, &Column)| {
-            format!("{}{}:", if position == 0 { "" } else { "," }, serde_json::Value::from(column.label.as_str()))
+            format!(
+                "{}{}:",
+                if position == 0 { "" } else { "," },
+                serde_json::Value::from(column.label.as_str())
+            )
         };
         Self {
             file: BufWriter::with_capacity(BUFFER, file),

@@ -35,22 +35,36 @@ impl Xlsx {
         let mut workbook = Workbook::new();
         workbook.set_tempdir(scratch).map_err(failed)?;
         let numeric = |pattern: &str| Format::new().set_num_format(pattern);
-        let decimals =
-            (0..=EXACT_DIGITS).map(|places| numeric(format!("0.{}", "0".repeat(places)).trim_end_matches('.')));
+        let decimals = (0..=EXACT_DIGITS)
+            .map(|places| numeric(format!("0.{}", "0".repeat(places)).trim_end_matches('.')));
         let formats = Formats {
             date: numeric("yyyy-mm-dd"),
             timestamp: numeric("yyyy-mm-dd hh:mm:ss"),
             decimals: decimals.collect(),
         };
-        let mut xlsx = Self { file, workbook, columns: columns.to_vec(), sheets: 0, next_row: 0, formats };
+        let mut xlsx = Self {
+            file,
+            workbook,
+            columns: columns.to_vec(),
+            sheets: 0,
+            next_row: 0,
+            formats,
+        };
         xlsx.add_sheet().map_err(failed)?;
         Ok(xlsx)
     }
 
     fn add_sheet(&mut self) -> Result<(), XlsxError> {
-        let (sheet, bold) = (self.workbook.add_worksheet_with_constant_memory()?, Format::new().set_bold());
+        let (sheet, bold) = (
+            self.workbook.add_worksheet_with_constant_memory()?,
+            Format::new().set_bold(),
+        );
         for (column, position) in self.columns.iter().zip(0..) {
-            let least = if matches!(column.kind, ValueKind::Timestamp | ValueKind::Text) { 20 } else { 12 };
+            let least = if matches!(column.kind, ValueKind::Timestamp | ValueKind::Text) {
+                20
+            } else {
+                12
+            };
             sheet.set_column_width(position, (column.label.width() + 2).clamp(least, 60) as f64)?;
             sheet.write_string_with_format(0, position, &column.label, &bold)?;
         }
@@ -62,9 +76,14 @@ impl Xlsx {
 
 /// Excel has whole seconds for certain, and counts days wrongly before March 1900.
 fn moment(text: &str) -> Option<ExcelDateTime> {
-    let time = text.parse::<DateTime>().ok().filter(|time| time.subsec_nanosecond() == 0 && time.year() > 1900)?;
-    let date = ExcelDateTime::from_ymd(time.year() as u16, time.month() as u8, time.day() as u8).ok()?;
-    date.and_hms(time.hour() as u16, time.minute() as u8, time.second()).ok()
+    let time = text
+        .parse::<DateTime>()
+        .ok()
+        .filter(|time| time.subsec_nanosecond() == 0 && time.year() > 1900)?;
+    let date =
+        ExcelDateTime::from_ymd(time.year() as u16, time.month() as u8, time.day() as u8).ok()?;
+    date.and_hms(time.hour() as u16, time.minute() as u8, time.second())
+        .ok()
 }
 
 impl Formats {
@@ -77,24 +96,32 @@ impl Formats {
         text: &str,
     ) -> Result<(), XlsxError> {
         let exact_number = || {
-            text.parse::<f64>()
-                .ok()
-                .filter(|number| number.is_finite() && text.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS)
+            text.parse::<f64>().ok().filter(|number| {
+                number.is_finite()
+                    && text.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS
+            })
         };
         let is_dated = matches!(kind, ValueKind::Date | ValueKind::Timestamp);
         match value {
             Value::Bool(flag) => sheet.write_boolean(row, column, *flag),
             Value::Float(number) if number.is_finite() => sheet.write_number(row, column, *number),
             Value::Int(_) | Value::Decimal(_) if let Some(number) = exact_number() => {
-                let places = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+                let places = text
+                    .split_once('.')
+                    .map_or(0, |(_, fraction)| fraction.len());
                 sheet.write_number_with_format(row, column, number, &self.decimals[places])
             }
-            Value::Text(_) if is_dated && let Some(moment) = moment(text) => sheet.write_datetime_with_format(
-                row,
-                column,
-                moment,
-                if kind == ValueKind::Date { &self.date } else { &self.timestamp },
-            ),
+            Value::Text(_) if is_dated && let Some(moment) = moment(text) => sheet
+                .write_datetime_with_format(
+                    row,
+                    column,
+                    moment,
+                    if kind == ValueKind::Date {
+                        &self.date
+                    } else {
+                        &self.timestamp
+                    },
+                ),
             _ => sheet.write_string(row, column, text),
         }
         .map(drop)
@@ -106,7 +133,10 @@ impl Writer for Xlsx {
         if self.next_row == ROWS_IN_A_SHEET {
             self.add_sheet().map_err(failed)?;
         }
-        let sheet = self.workbook.worksheet_from_index(self.sheets - 1).map_err(failed)?;
+        let sheet = self
+            .workbook
+            .worksheet_from_index(self.sheets - 1)
+            .map_err(failed)?;
         let mut bytes = 0;
         for ((value, column), position) in row.iter().zip(&self.columns).zip(0..) {
             let Some(text) = value.text() else { continue };
@@ -116,7 +146,9 @@ impl Writer for Xlsx {
                     column.label
                 )));
             }
-            self.formats.write(sheet, (self.next_row, position), column.kind, value, &text).map_err(failed)?;
+            self.formats
+                .write(sheet, (self.next_row, position), column.kind, value, &text)
+                .map_err(failed)?;
             bytes += text.len() + 1;
         }
         self.next_row += 1;
@@ -128,8 +160,11 @@ impl Writer for Xlsx {
             .set_zip_compression_level(1)
             .save_to_writer(std::io::BufWriter::new(&self.file))
             .map_err(failed)?;
-        let note =
-            format!("A sheet holds {} rows, so the result runs over {} sheets.", ROWS_IN_A_SHEET - 1, self.sheets);
+        let note = format!(
+            "A sheet holds {} rows, so the result runs over {} sheets.",
+            ROWS_IN_A_SHEET - 1,
+            self.sheets
+        );
         Ok(Vec::from_iter((self.sheets > 1).then_some(note)))
     }
 }

@@ -86,9 +86,9 @@ pub struct Prepared {
 pub fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepared> {
     match profile.language {
         Language::Sql => sql::prepare(profile, request),
-        _ if request.text.len() > sql::LARGEST_STATEMENT => {
-            Err(Error::input("The query is over the limit of 1 MB. Split it into smaller ones."))
-        }
+        _ if request.text.len() > sql::LARGEST_STATEMENT => Err(Error::input(
+            "The query is over the limit of 1 MB. Split it into smaller ones.",
+        )),
         Language::Mongo => mongo::prepare(profile, request),
         Language::Redis => redis::prepare(profile, request),
     }
@@ -96,5 +96,8 @@ pub fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepared> {
 
 /// Also what a tool that writes SQL answers on such a source.
 fn not_sql(profile: &Profile) -> Error {
-    Error::input(format!("Give execute_query a query for {}. {}", profile.title, profile.dialect.hint))
+    Error::input(format!(
+        "Give execute_query a query for {}. {}",
+        profile.title, profile.dialect.hint
+    ))
 }

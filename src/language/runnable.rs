@@ -12,7 +12,11 @@ pub struct Runnable {
 
 impl Runnable {
     pub(in crate::language) fn new(text: String, params: Vec<Value>, reads_only: bool) -> Self {
-        Self { text, params, reads_only }
+        Self {
+            text,
+            params,
+            reads_only,
+        }
     }
 
     /// Has one `?` marker for each of `params`, in order. With no parameters it goes to the driver

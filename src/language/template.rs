@@ -24,9 +24,14 @@ impl Runnable {
     pub fn from_template(sql: &ProfileSql, syntax: &Syntax, blanks: Blanks<'_>) -> Option<Self> {
         let (mut text, mut params) = (String::new(), Vec::new());
         for (position, piece) in sql.as_str().split("[[").enumerate() {
-            let (optional, required) = piece.split_once("]]").filter(|_| position > 0).unwrap_or(("", piece));
-            for (filled, bound) in [fill(optional, syntax, blanks).unwrap_or_default(), fill(required, syntax, blanks)?]
-            {
+            let (optional, required) = piece
+                .split_once("]]")
+                .filter(|_| position > 0)
+                .unwrap_or(("", piece));
+            for (filled, bound) in [
+                fill(optional, syntax, blanks).unwrap_or_default(),
+                fill(required, syntax, blanks)?,
+            ] {
                 text.push_str(&filled);
                 params.extend(bound);
             }
@@ -35,7 +40,11 @@ impl Runnable {
     }
 
     /// As `from_template`, for SQL that gives one result and changes nothing.
-    pub fn from_query_template(sql: &ProfileSql, syntax: &Syntax, blanks: Blanks<'_>) -> Option<Self> {
+    pub fn from_query_template(
+        sql: &ProfileSql,
+        syntax: &Syntax,
+        blanks: Blanks<'_>,
+    ) -> Option<Self> {
         Self::from_template(sql, syntax, blanks)
             .map(|query| Self::new(query.text().into(), query.params().into(), true))
     }
@@ -51,11 +60,19 @@ fn fill(template: &str, syntax: &Syntax, blanks: Blanks<'_>) -> Option<(String, 
         let filled = match (subject, number) {
             (_, Some((_, number))) => number.to_string(),
             ("name", _) => match blanks.schema.filter(|schema| !schema.is_empty()) {
-                Some(schema) => format!("{}.{}", quote_name(syntax, schema), quote_name(syntax, blanks.table?)),
+                Some(schema) => format!(
+                    "{}.{}",
+                    quote_name(syntax, schema),
+                    quote_name(syntax, blanks.table?)
+                ),
                 None => quote_name(syntax, blanks.table?),
             },
             ("schema" | "table", _) => {
-                let value = if subject == "schema" { blanks.schema } else { blanks.table }?;
+                let value = if subject == "schema" {
+                    blanks.schema
+                } else {
+                    blanks.table
+                }?;
                 match form {
                     "id" => quote_name(syntax, value),
                     "text" => quote_text(syntax, value),

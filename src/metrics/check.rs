@@ -15,21 +15,54 @@ pub fn check(source: &Arc<Source>, work: &Work) -> Result<Vec<(String, Option<Er
     let (tables, file) = (source.tables(&work.call)?, &source.settings.metrics);
     let probe = |table: &str, value: &str, conditions: Vec<String>| {
         let from = tables.show(&tables.resolve(table)?.name);
-        let conditions: String = conditions.iter().map(|condition| format!(" AND {condition}")).collect();
-        let text = format!("SELECT {} AS probe FROM {from} WHERE 1 = 0{conditions}", enclosed(value));
-        let outcome =
-            source.query(work, &Query { text: &text, generated: true, ..Query::default() }, &mut Rows::default());
+        let conditions: String = conditions
+            .iter()
+            .map(|condition| format!(" AND {condition}"))
+            .collect();
+        let text = format!(
+            "SELECT {} AS probe FROM {from} WHERE 1 = 0{conditions}",
+            enclosed(value)
+        );
+        let outcome = source.query(
+            work,
+            &Query {
+                text: &text,
+                generated: true,
+                ..Query::default()
+            },
+            &mut Rows::default(),
+        );
         work.call.return_connections();
         outcome.map(drop)
     };
     let mut findings = Vec::new();
-    for (name, metric) in file.metrics.iter().filter(|(_, metric)| metric.formula.is_none()) {
-        let own_time = metric.time.iter().filter(|_| metric.time_dimension().is_none());
+    for (name, metric) in file
+        .metrics
+        .iter()
+        .filter(|(_, metric)| metric.formula.is_none())
+    {
+        let own_time = metric
+            .time
+            .iter()
+            .filter(|_| metric.time_dimension().is_none());
         let dated = own_time.map(|time| format!("{} >= DATE '2000-01-01'", enclosed(time)));
-        let conditions = metric.filter.as_deref().map(enclosed).into_iter().chain(dated).collect();
-        let by_day = Request { metrics: vec![name.clone()], grain: Some("day".into()), ..Request::default() };
-        let reaches_time =
-            |()| metric.time_dimension().map_or(Ok(()), |_| compile(source, &work.call, &by_day).map(drop));
+        let conditions = metric
+            .filter
+            .as_deref()
+            .map(enclosed)
+            .into_iter()
+            .chain(dated)
+            .collect();
+        let by_day = Request {
+            metrics: vec![name.clone()],
+            grain: Some("day".into()),
+            ..Request::default()
+        };
+        let reaches_time = |()| {
+            metric
+                .time_dimension()
+                .map_or(Ok(()), |_| compile(source, &work.call, &by_day).map(drop))
+        };
         let checked = probe(&metric.table, &metric.expression, conditions).and_then(reaches_time);
         findings.push((format!("metrics.{name}"), checked.err()));
     }
@@ -37,31 +70,54 @@ pub fn check(source: &Arc<Source>, work: &Work) -> Result<Vec<(String, Option<Er
         return Ok(findings);
     }
     let paths = Paths::new(&tables, source.search_index(&work.call)?);
-    findings.extend((!file.joins.is_empty()).then(|| ("joins".to_owned(), paths.as_ref().err().cloned())));
-    let facts: indexmap::IndexSet<_> =
-        file.metrics.values().filter_map(|metric| Some(tables.resolve(&metric.table).ok()?.name)).collect();
+    findings.extend(
+        (!file.joins.is_empty()).then(|| ("joins".to_owned(), paths.as_ref().err().cloned())),
+    );
+    let facts: indexmap::IndexSet<_> = file
+        .metrics
+        .values()
+        .filter_map(|metric| Some(tables.resolve(&metric.table).ok()?.name))
+        .collect();
     for (name, dimension) in &file.dimensions {
         // A dimension need not suit every metric, but it must suit one, and none in two ways.
         let reachable = || {
-            let (Ok(paths), to) = (&paths, tables.resolve(&dimension.table)?.name) else { return Ok(()) };
-            let failures: Vec<_> =
-                facts.iter().filter_map(|from| paths.find(from, name, dimension, &to).err()).collect();
-            let ambiguous = failures.iter().find(|error| error.message.contains("is ambiguous"));
-            ambiguous.or(failures.first().filter(|_| failures.len() == facts.len())).cloned().map_or(Ok(()), Err)
+            let (Ok(paths), to) = (&paths, tables.resolve(&dimension.table)?.name) else {
+                return Ok(());
+            };
+            let failures: Vec<_> = facts
+                .iter()
+                .filter_map(|from| paths.find(from, name, dimension, &to).err())
+                .collect();
+            let ambiguous = failures
+                .iter()
+                .find(|error| error.message.contains("is ambiguous"));
+            ambiguous
+                .or(failures.first().filter(|_| failures.len() == facts.len()))
+                .cloned()
+                .map_or(Ok(()), Err)
         };
-        let checked = probe(&dimension.table, &dimension.expression, Vec::new()).and_then(|()| reachable());
+        let checked =
+            probe(&dimension.table, &dimension.expression, Vec::new()).and_then(|()| reachable());
         findings.push((format!("dimensions.{name}"), checked.err()));
     }
     for (name, saved) in &file.queries {
-        let checked = parameter_names(&tables.settled.profile.syntax, &saved.sql).and_then(|names| {
-            let params =
-                names.iter().map(|name| Ok(saved.param(name)?.1.kind.example())).collect::<Result<Vec<_>>>()?;
-            let query = Query { text: &saved.sql, params: &params, plan: true, ..Query::default() };
-            match tables.settled.profile.explain.prefix {
-                Some(_) => source.query(work, &query, &mut Rows::default()).map(drop),
-                None => Ok(()),
-            }
-        });
+        let checked =
+            parameter_names(&tables.settled.profile.syntax, &saved.sql).and_then(|names| {
+                let params = names
+                    .iter()
+                    .map(|name| Ok(saved.param(name)?.1.kind.example()))
+                    .collect::<Result<Vec<_>>>()?;
+                let query = Query {
+                    text: &saved.sql,
+                    params: &params,
+                    plan: true,
+                    ..Query::default()
+                };
+                match tables.settled.profile.explain.prefix {
+                    Some(_) => source.query(work, &query, &mut Rows::default()).map(drop),
+                    None => Ok(()),
+                }
+            });
         work.call.return_connections();
         findings.push((format!("queries.{name}"), checked.err()));
     }

@@ -43,9 +43,19 @@ impl Joiner<'_> {
     /// `table`, which `path` leads to, with all that the uses need beyond it.
     pub fn join(&mut self, table: &TableName, path: &[Hop]) -> Result<Joined> {
         let name = self.tables.show(table);
-        let mut joined = Joined { from: name.clone(), values: Vec::new(), conditions: Vec::new(), is_filtered: false };
+        let mut joined = Joined {
+            from: name.clone(),
+            values: Vec::new(),
+            conditions: Vec::new(),
+            is_filtered: false,
+        };
         let mut onward = Vec::new();
-        for (position, used) in self.uses.iter().enumerate().filter(|(_, used)| used.path.starts_with(path)) {
+        for (position, used) in self
+            .uses
+            .iter()
+            .enumerate()
+            .filter(|(_, used)| used.path.starts_with(path))
+        {
             match used.path.get(path.len()) {
                 None => joined.values.push((position, enclosed(used.expression))),
                 Some(hop) if !onward.contains(&hop) => onward.push(hop),
@@ -56,10 +66,16 @@ impl Joiner<'_> {
             let path = [path, std::slice::from_ref(hop)].concat();
             let mut beyond = self.join(&hop.table, &path)?;
             // Where several rows can match, each distinct value must match once, and only the filters' survivors.
-            let conditions =
-                if hop.is_unique { std::mem::take(&mut beyond.conditions) } else { self.take_filters(&mut beyond)? };
-            let mut filters =
-                self.uses.iter().filter(|used| used.path.starts_with(&path)).filter_map(|used| used.filter);
+            let conditions = if hop.is_unique {
+                std::mem::take(&mut beyond.conditions)
+            } else {
+                self.take_filters(&mut beyond)?
+            };
+            let mut filters = self
+                .uses
+                .iter()
+                .filter(|used| used.path.starts_with(&path))
+                .filter_map(|used| used.filter);
             let keeps_null = filters.all(Filter::keeps_null);
             let is_filtered = beyond.is_filtered || (!conditions.is_empty() && !keeps_null);
             let rows = format!("{}{}", beyond.from, clause("WHERE", &conditions, " AND "));
@@ -69,26 +85,49 @@ impl Joiner<'_> {
             if keeps_null && !conditions.is_empty() {
                 let (any, derived) = self.derive(&name, hop, &[], &self.tables.show(&hop.table));
                 joined.from += &format!(" LEFT JOIN {derived}");
-                joined.conditions.push(format!("({alias}.anydb_k0 IS NOT NULL OR {any}.anydb_k0 IS NULL)"));
+                joined.conditions.push(format!(
+                    "({alias}.anydb_k0 IS NOT NULL OR {any}.anydb_k0 IS NULL)"
+                ));
             }
             joined.is_filtered |= is_filtered;
-            joined
-                .values
-                .extend(beyond.values.iter().map(|(position, _)| (*position, format!("{alias}.anydb_v{position}"))));
+            joined.values.extend(
+                beyond
+                    .values
+                    .iter()
+                    .map(|(position, _)| (*position, format!("{alias}.anydb_v{position}"))),
+            );
         }
         joined.values.sort();
         Ok(joined)
     }
 
     /// A new alias, and the derived table of a hop's keys and these values, with its ON.
-    fn derive(&mut self, near_name: &str, hop: &Hop, values: &[(usize, String)], rows: &str) -> (String, String) {
+    fn derive(
+        &mut self,
+        near_name: &str,
+        hop: &Hop,
+        values: &[(usize, String)],
+        rows: &str,
+    ) -> (String, String) {
         self.joins_made += 1;
-        let (alias, far_name) = (format!("anydb_j{}", self.joins_made), self.tables.show(&hop.table));
+        let (alias, far_name) = (
+            format!("anydb_j{}", self.joins_made),
+            self.tables.show(&hop.table),
+        );
         let quoted = |column: &String| quote_name(&self.tables.settled.profile.syntax, column);
-        let keys = hop.far.iter().zip(0..).map(|(column, n)| format!("{far_name}.{} AS anydb_k{n}", quoted(column)));
-        let values = values.iter().map(|(position, value)| format!("{value} AS anydb_v{position}"));
-        let on =
-            hop.near.iter().zip(0..).map(|(column, n)| format!("{near_name}.{} = {alias}.anydb_k{n}", quoted(column)));
+        let keys = hop
+            .far
+            .iter()
+            .zip(0..)
+            .map(|(column, n)| format!("{far_name}.{} AS anydb_k{n}", quoted(column)));
+        let values = values
+            .iter()
+            .map(|(position, value)| format!("{value} AS anydb_v{position}"));
+        let on = hop
+            .near
+            .iter()
+            .zip(0..)
+            .map(|(column, n)| format!("{near_name}.{} = {alias}.anydb_k{n}", quoted(column)));
         let derived = format!(
             "(SELECT {}{} FROM {rows}) {alias} ON {}",
             if hop.is_unique { "" } else { "DISTINCT " },
@@ -100,10 +139,18 @@ impl Joiner<'_> {
 
     /// Turns the filters among `joined`'s values into conditions, and leaves the values to group by.
     pub fn take_filters(&mut self, joined: &mut Joined) -> Result<Vec<String>> {
-        let filtered = joined.values.iter().filter_map(|(position, value)| Some((self.uses[*position].filter?, value)));
-        let conditions = filtered.map(|(filter, subject)| filter.condition(subject, |value| bind(self.params, value)));
-        let conditions = conditions.chain(joined.conditions.drain(..).map(Ok)).collect();
-        joined.values.retain(|(position, _)| self.uses[*position].filter.is_none());
+        let filtered = joined
+            .values
+            .iter()
+            .filter_map(|(position, value)| Some((self.uses[*position].filter?, value)));
+        let conditions = filtered
+            .map(|(filter, subject)| filter.condition(subject, |value| bind(self.params, value)));
+        let conditions = conditions
+            .chain(joined.conditions.drain(..).map(Ok))
+            .collect();
+        joined
+            .values
+            .retain(|(position, _)| self.uses[*position].filter.is_none());
         conditions
     }
 }
@@ -111,7 +158,10 @@ impl Joiner<'_> {
 /// An operator's expression, safe to put beside others.
 pub fn enclosed(expression: &str) -> String {
     let expression = expression.trim();
-    match expression.chars().all(|c| c.is_alphanumeric() || "_.".contains(c)) {
+    match expression
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_.".contains(c))
+    {
         true => expression.to_owned(),
         false if expression.contains("--") => format!("({expression}\n)"),
         false => format!("({expression})"),
@@ -119,5 +169,9 @@ pub fn enclosed(expression: &str) -> String {
 }
 
 pub fn clause(keyword: &str, parts: &[String], separator: &str) -> String {
-    if parts.is_empty() { String::new() } else { format!(" {keyword} {}", parts.join(separator)) }
+    if parts.is_empty() {
+        String::new()
+    } else {
+        format!(" {keyword} {}", parts.join(separator))
+    }
 }

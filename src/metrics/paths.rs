@@ -39,16 +39,30 @@ type Step<'j> = (&'j Join, bool);
 
 impl<'a> Paths<'a> {
     pub fn new(tables: &'a Tables<'a>, indexed: Arc<Indexed>) -> Result<Self> {
-        let mut paths = Self { tables, indexed, declared: Vec::new() };
+        let mut paths = Self {
+            tables,
+            indexed,
+            declared: Vec::new(),
+        };
         let joins = &tables.source.settings.metrics.joins;
-        paths.declared = joins.iter().map(|join| paths.declare(join)).collect::<Result<_>>()?;
+        paths.declared = joins
+            .iter()
+            .map(|join| paths.declare(join))
+            .collect::<Result<_>>()?;
         Ok(paths)
     }
 
     fn position(&self, table: &TableName) -> Result<usize> {
-        let found = self.indexed.index.tables.binary_search_by(|outline| outline.entry.name.cmp(table));
+        let found = self
+            .indexed
+            .index
+            .tables
+            .binary_search_by(|outline| outline.entry.name.cmp(table));
         found.map_err(|_| {
-            Error::input(format!("No joins are known for {}. If it is new, call clear_cache.", self.tables.show(table)))
+            Error::input(format!(
+                "No joins are known for {}. If it is new, call clear_cache.",
+                self.tables.show(table)
+            ))
         })
     }
 
@@ -60,11 +74,16 @@ impl<'a> Paths<'a> {
         let side = |written: &[String]| -> Result<(usize, Vec<String>)> {
             let mut side = (0, Vec::new());
             for text in written {
-                let wrong = || Error::setup(format!("In the metrics file's joins, write {text:?} as table.column."));
+                let wrong = || {
+                    Error::setup(format!(
+                        "In the metrics file's joins, write {text:?} as table.column."
+                    ))
+                };
                 let (table, column) = text.rsplit_once('.').ok_or_else(wrong)?;
                 let table = self.tables.describe(table)?;
                 side.0 = self.position(&table.entry.name)?;
-                side.1.push(self.tables.column(&table, column)?.name.clone());
+                side.1
+                    .push(self.tables.column(&table, column)?.name.clone());
             }
             Ok(side)
         };
@@ -82,34 +101,61 @@ impl<'a> Paths<'a> {
 
     /// Between two tables that the file joins, only the file's joins count.
     fn steps(&self, table: usize) -> impl Iterator<Item = Step<'_>> {
-        let own = self.declared.iter().filter(move |join| join.from == table || join.to == table);
+        let own = self
+            .declared
+            .iter()
+            .filter(move |join| join.from == table || join.to == table);
         let replaced: Vec<_> = own.clone().map(|join| join.other_end(table)).collect();
-        let others =
-            self.indexed.index.graph.touching(table).filter(move |join| !replaced.contains(&join.other_end(table)));
-        own.chain(others).map(move |join| (join, join.from == table))
+        let others = self
+            .indexed
+            .index
+            .graph
+            .touching(table)
+            .filter(move |join| !replaced.contains(&join.other_end(table)));
+        own.chain(others)
+            .map(move |join| (join, join.from == table))
     }
 
     /// Whether `via` names this join: by a referring column, or by the table that it leads to.
     fn is_named(&self, via: &str, (join, upward): Step<'_>) -> bool {
         let written = parse_name(via);
-        let is_column = join.from_columns.iter().any(|column| column.to_lowercase() == written.name.to_lowercase());
-        (is_column && (written.schema.is_empty() || self.tables.is_named(&written.schema, self.name(join.from))))
-            || (join.from != join.to && self.tables.is_named(via, self.name(if upward { join.to } else { join.from })))
+        let is_column = join
+            .from_columns
+            .iter()
+            .any(|column| column.to_lowercase() == written.name.to_lowercase());
+        (is_column
+            && (written.schema.is_empty()
+                || self.tables.is_named(&written.schema, self.name(join.from))))
+            || (join.from != join.to
+                && self
+                    .tables
+                    .is_named(via, self.name(if upward { join.to } else { join.from })))
     }
 
     /// Paths go down to referring rows and then up to referred ones. Up and then down would pair unrelated rows.
-    fn all(&self, start: usize, goal: usize, via: &[String], may_descend: bool) -> Vec<Vec<Step<'_>>> {
+    fn all(
+        &self,
+        start: usize,
+        goal: usize,
+        via: &[String],
+        may_descend: bool,
+    ) -> Vec<Vec<Step<'_>>> {
         let (mut found, mut budget) = (Vec::new(), MOST_STEPS);
         let mut queue = std::collections::VecDeque::from([(start, Vec::<Step<'_>>::new())]);
         while let Some((table, path)) = queue.pop_front() {
             found.extend((table == goal).then(|| path.clone()));
             let may_descend = may_descend && path.iter().all(|(_, upward)| !upward);
-            for step @ (join, upward) in self.steps(table).take(if path.len() < LONGEST_PATH { budget } else { 0 }) {
+            for step @ (join, upward) in
+                self.steps(table)
+                    .take(if path.len() < LONGEST_PATH { budget } else { 0 })
+            {
                 budget = budget.saturating_sub(1);
                 let next = join.other_end(table);
                 let is_new = match next == table {
                     true => via.iter().any(|via| self.is_named(via, step)) && !path.contains(&step),
-                    false => !path.iter().any(|(earlier, _)| earlier.from == next || earlier.to == next),
+                    false => !path
+                        .iter()
+                        .any(|(earlier, _)| earlier.from == next || earlier.to == next),
                 };
                 if is_new && (upward || may_descend) {
                     queue.push_back((next, [path.as_slice(), &[step]].concat()));
@@ -119,16 +165,34 @@ impl<'a> Paths<'a> {
         found
     }
 
-    pub fn find(&self, from: &TableName, name: &str, dimension: &Dimension, to: &TableName) -> Result<Vec<Hop>> {
+    pub fn find(
+        &self,
+        from: &TableName,
+        name: &str,
+        dimension: &Dimension,
+        to: &TableName,
+    ) -> Result<Vec<Hop>> {
         let (start, goal, via) = (self.position(from)?, self.position(to)?, &dimension.via);
         let mut paths = self.all(start, goal, via, false);
         if paths.is_empty() {
             paths = self.all(start, goal, via, true);
-            keep_least(&mut paths, |path| (self.unmet(via, path), path.iter().filter(|(_, upward)| !upward).count()));
+            keep_least(&mut paths, |path| {
+                (
+                    self.unmet(via, path),
+                    path.iter().filter(|(_, upward)| !upward).count(),
+                )
+            });
         }
-        keep_least(&mut paths, |path| (self.unmet(via, path), path.iter().any(|(join, _)| join.constraint.is_none())));
-        let mut paths: Vec<Vec<_>> =
-            paths.iter().map(|path| path.iter().map(|step| self.hop(*step)).collect()).collect();
+        keep_least(&mut paths, |path| {
+            (
+                self.unmet(via, path),
+                path.iter().any(|(join, _)| join.constraint.is_none()),
+            )
+        });
+        let mut paths: Vec<Vec<_>> = paths
+            .iter()
+            .map(|path| path.iter().map(|step| self.hop(*step)).collect())
+            .collect();
         paths.dedup();
         let (from, to) = (self.tables.show(from), self.tables.show(to));
         match paths.len() {
@@ -137,8 +201,12 @@ impl<'a> Paths<'a> {
                 "No join leads from {from} to {to} without pairing unrelated rows, so metrics of {from} cannot be split or filtered by {name}. Ask for them apart, or use execute_query. If a join is missing, add [[joins]] to the metrics file."
             ))),
             count => {
-                let written =
-                    |path: &Vec<Hop>| path.iter().map(|hop| hop.condition.as_str()).collect::<Vec<_>>().join(", then ");
+                let written = |path: &Vec<Hop>| {
+                    path.iter()
+                        .map(|hop| hop.condition.as_str())
+                        .collect::<Vec<_>>()
+                        .join(", then ")
+                };
                 let choices: Vec<_> = paths.iter().take(CHOICES_NAMED).map(written).collect();
                 Err(Error::input(format!(
                     "The dimension {name} is ambiguous: {count} paths lead from {from} to {to}: {}. In the metrics file, give it via = \"COLUMN\" with the referring column of the one that is meant.",
@@ -149,7 +217,9 @@ impl<'a> Paths<'a> {
     }
 
     fn unmet(&self, via: &[String], path: &[Step<'_>]) -> usize {
-        via.iter().filter(|via| !path.iter().any(|step| self.is_named(via, *step))).count()
+        via.iter()
+            .filter(|via| !path.iter().any(|step| self.is_named(via, *step)))
+            .count()
     }
 
     fn hop(&self, (join, upward): Step<'_>) -> Hop {

@@ -36,7 +36,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), sql_state: None, vendor_code: None }
+        Self {
+            kind,
+            message: message.into(),
+            sql_state: None,
+            vendor_code: None,
+        }
     }
 
     pub fn setup(message: impl Into<String>) -> Self {
@@ -66,6 +71,9 @@ impl Error {
 
     /// Whether the call must end here, so that trying another way is pointless.
     pub fn ends_call(&self) -> bool {
-        matches!(self.kind, ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Cancelled)
+        matches!(
+            self.kind,
+            ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Cancelled
+        )
     }
 }

@@ -13,7 +13,9 @@ pub use table::{ForeignKey, Index, Table, TableColumn, TableEntry, TableName};
 pub use value::{Column, Value, ValueKind};
 
 /// The way to a database.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Bridge {
     Jdbc,

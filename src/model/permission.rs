@@ -14,7 +14,13 @@ pub enum Permission {
 }
 
 impl Permission {
-    pub const ALL: [Self; 5] = [Self::Read, Self::Insert, Self::Update, Self::Delete, Self::Ddl];
+    pub const ALL: [Self; 5] = [
+        Self::Read,
+        Self::Insert,
+        Self::Update,
+        Self::Delete,
+        Self::Ddl,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -34,7 +40,9 @@ pub struct Permissions(u8);
 impl Permissions {
     pub const READ: Self = Self(1 << Permission::Read as u8);
     pub const READ_WRITE: Self = Self::READ.with(Permission::Insert).with(Permission::Update);
-    pub const FULL: Self = Self::READ_WRITE.with(Permission::Delete).with(Permission::Ddl);
+    pub const FULL: Self = Self::READ_WRITE
+        .with(Permission::Delete)
+        .with(Permission::Ddl);
 
     #[must_use]
     pub const fn with(self, permission: Permission) -> Self {
@@ -64,7 +72,9 @@ impl Permissions {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Permission> {
-        Permission::ALL.into_iter().filter(move |permission| self.has(*permission))
+        Permission::ALL
+            .into_iter()
+            .filter(move |permission| self.has(*permission))
     }
 
     /// The `--permission-mode` that gives this set.
@@ -83,25 +93,38 @@ impl Permissions {
             "safe" | "custom" => Ok(Self::READ),
             "readwrite" => Ok(Self::READ_WRITE),
             "full" => Ok(Self::FULL),
-            _ => Err(Error::setup(format!("Unknown permission mode {mode:?}. Use safe, readwrite, full or custom."))),
+            _ => Err(Error::setup(format!(
+                "Unknown permission mode {mode:?}. Use safe, readwrite, full or custom."
+            ))),
         }
     }
 
     pub fn from_names<S: AsRef<str>>(names: &[S]) -> Result<Self> {
-        names.iter().map(|name| name.as_ref().trim()).filter(|name| !name.is_empty()).try_fold(
-            Self::READ,
-            |set, name| {
-                let known = Permission::ALL.into_iter().find(|p| p.name().eq_ignore_ascii_case(name));
+        names
+            .iter()
+            .map(|name| name.as_ref().trim())
+            .filter(|name| !name.is_empty())
+            .try_fold(Self::READ, |set, name| {
+                let known = Permission::ALL
+                    .into_iter()
+                    .find(|p| p.name().eq_ignore_ascii_case(name));
                 known.map(|permission| set.with(permission)).ok_or_else(|| {
-                    Error::setup(format!("Unknown permission {name:?}. Use read, insert, update, delete or ddl."))
+                    Error::setup(format!(
+                        "Unknown permission {name:?}. Use read, insert, update, delete or ddl."
+                    ))
                 })
-            },
-        )
+            })
     }
 }
 
 impl fmt::Display for Permissions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(Permission::name).collect::<Vec<_>>().join(","))
+        f.write_str(
+            &self
+                .iter()
+                .map(Permission::name)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }

@@ -60,7 +60,12 @@ impl Value {
             Self::Json(nested) => nested.to_string().into(),
             Self::Bool(flag) => flag.to_string().into(),
             Self::Int(number) => number.to_string().into(),
-            Self::Float(number) if number.is_infinite() => if *number > 0.0 { "Infinity" } else { "-Infinity" }.into(),
+            Self::Float(number) if number.is_infinite() => if *number > 0.0 {
+                "Infinity"
+            } else {
+                "-Infinity"
+            }
+            .into(),
             Self::Float(number) if number.is_nan() => "NaN".into(),
             Self::Float(number) => format!("{number:?}").into(),
             Self::Bytes(bytes) => {
@@ -79,7 +84,9 @@ impl Serialize for Value {
         match self {
             Self::Json(nested) => nested.serialize(serializer),
             Self::Bool(flag) => serializer.serialize_bool(*flag),
-            Self::Int(number) if number.unsigned_abs() <= LARGEST_SAFE_INTEGER => serializer.serialize_i64(*number),
+            Self::Int(number) if number.unsigned_abs() <= LARGEST_SAFE_INTEGER => {
+                serializer.serialize_i64(*number)
+            }
             Self::Float(number) if number.is_finite() => serializer.serialize_f64(*number),
             _ => self.text().serialize(serializer),
         }

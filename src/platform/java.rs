@@ -7,7 +7,13 @@ use super::{folders, paths};
 use crate::model::{Error, Result};
 
 /// Where a runtime keeps the JVM's library; Java 8 has a level more for the processor.
-const LIBRARY_FOLDERS: [&str; 5] = ["lib/server", "bin/server", "lib/*/server", "lib/client", "bin/client"];
+const LIBRARY_FOLDERS: [&str; 5] = [
+    "lib/server",
+    "bin/server",
+    "lib/*/server",
+    "lib/client",
+    "bin/client",
+];
 
 pub const MAVEN: &str = if cfg!(windows) { "mvn.cmd" } else { "mvn" };
 
@@ -20,10 +26,24 @@ pub struct Java {
 impl Java {
     fn at(home: &Path) -> Option<Self> {
         let name = format!("{DLL_PREFIX}jvm{DLL_SUFFIX}");
-        [home.to_owned(), home.join("Contents/Home"), home.join("jre")].into_iter().find_map(|home| {
+        [
+            home.to_owned(),
+            home.join("Contents/Home"),
+            home.join("jre"),
+        ]
+        .into_iter()
+        .find_map(|home| {
             let base = glob::Pattern::escape(home.to_str()?);
-            let found = |folder: &&str| glob::glob(&format!("{base}/{folder}/{name}")).ok()?.flatten().next();
-            Some(Self { library: LIBRARY_FOLDERS.iter().find_map(found)?, home })
+            let found = |folder: &&str| {
+                glob::glob(&format!("{base}/{folder}/{name}"))
+                    .ok()?
+                    .flatten()
+                    .next()
+            };
+            Some(Self {
+                library: LIBRARY_FOLDERS.iter().find_map(found)?,
+                home,
+            })
         })
     }
 
@@ -33,9 +53,18 @@ impl Java {
 
     /// The version, as the runtime's `release` file gives it.
     pub fn version(&self) -> Option<String> {
-        let release =
-            self.home.ancestors().take(2).find_map(|home| std::fs::read_to_string(home.join("release")).ok())?;
-        Some(release.lines().find_map(|line| line.strip_prefix("JAVA_VERSION="))?.trim_matches('"').to_owned())
+        let release = self
+            .home
+            .ancestors()
+            .take(2)
+            .find_map(|home| std::fs::read_to_string(home.join("release")).ok())?;
+        Some(
+            release
+                .lines()
+                .find_map(|line| line.strip_prefix("JAVA_VERSION="))?
+                .trim_matches('"')
+                .to_owned(),
+        )
     }
 
     /// On Windows the JVM needs the C runtime that lies in the runtime's `bin`, where the loader does not look.
@@ -43,8 +72,9 @@ impl Java {
         if !cfg!(windows) {
             return;
         }
-        for library in
-            ["vcruntime*.dll", "msvc*.dll"].iter().flat_map(|name| paths::matching(&self.home.join("bin"), name))
+        for library in ["vcruntime*.dll", "msvc*.dll"]
+            .iter()
+            .flat_map(|name| paths::matching(&self.home.join("bin"), name))
         {
             // SAFETY: these are the C runtime's libraries, which the JVM is about to load anyway.
             std::mem::forget(unsafe { libloading::Library::new(library) });
@@ -62,12 +92,23 @@ pub fn find(given: Option<&Path>) -> Result<Java> {
             ))
         });
     }
-    let mut homes: Vec<PathBuf> = ["jre", "runtime"].into_iter().filter_map(beside_binary).collect();
-    homes.extend(std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
+    let mut homes: Vec<PathBuf> = ["jre", "runtime"]
+        .into_iter()
+        .filter_map(beside_binary)
+        .collect();
+    homes.extend(
+        std::env::var_os("JAVA_HOME")
+            .filter(|home| !home.is_empty())
+            .map(PathBuf::from),
+    );
     search(&homes, homes_on_path(), &shelves())
 }
 
-fn search(homes: &[PathBuf], on_path: impl Iterator<Item = PathBuf>, shelves: &[PathBuf]) -> Result<Java> {
+fn search(
+    homes: &[PathBuf],
+    on_path: impl Iterator<Item = PathBuf>,
+    shelves: &[PathBuf],
+) -> Result<Java> {
     let installed = shelves.iter().flat_map(|shelf| {
         let mut homes = paths::matching(shelf, "*");
         homes.sort_by_key(|home| std::cmp::Reverse(paths::version(home)));
@@ -84,9 +125,11 @@ fn search(homes: &[PathBuf], on_path: impl Iterator<Item = PathBuf>, shelves: &[
 }
 
 fn homes_on_path() -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let folders: Vec<_> =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     folders.into_iter().filter_map(|folder| {
-        let real = paths::real(&folder.join(format!("java{EXE_SUFFIX}"))).filter(|program| program.is_file())?;
+        let real = paths::real(&folder.join(format!("java{EXE_SUFFIX}")))
+            .filter(|program| program.is_file())?;
         Some(real.parent()?.parent()?.to_owned())
     })
 }
@@ -95,16 +138,32 @@ fn homes_on_path() -> impl Iterator<Item = PathBuf> {
 fn shelves() -> Vec<PathBuf> {
     let mut shelves: Vec<PathBuf> = if cfg!(windows) {
         let programs = PathBuf::from(std::env::var_os("ProgramFiles").unwrap_or_default());
-        ["Java", "Eclipse Adoptium", "Microsoft", "Zulu", "Amazon Corretto"].map(|maker| programs.join(maker)).into()
+        [
+            "Java",
+            "Eclipse Adoptium",
+            "Microsoft",
+            "Zulu",
+            "Amazon Corretto",
+        ]
+        .map(|maker| programs.join(maker))
+        .into()
     } else if cfg!(target_os = "macos") {
-        ["/Library/Java/JavaVirtualMachines", "/opt/homebrew/opt/openjdk/libexec", "/usr/local/opt/openjdk/libexec"]
+        [
+            "/Library/Java/JavaVirtualMachines",
+            "/opt/homebrew/opt/openjdk/libexec",
+            "/usr/local/opt/openjdk/libexec",
+        ]
+        .map(PathBuf::from)
+        .into()
+    } else {
+        ["/usr/lib/jvm", "/usr/lib64/jvm", "/usr/java"]
             .map(PathBuf::from)
             .into()
-    } else {
-        ["/usr/lib/jvm", "/usr/lib64/jvm", "/usr/java"].map(PathBuf::from).into()
     };
     shelves.extend(
-        folders::home().into_iter().flat_map(|home| [home.join(".sdkman/candidates/java"), home.join(".jdks")]),
+        folders::home()
+            .into_iter()
+            .flat_map(|home| [home.join(".sdkman/candidates/java"), home.join(".jdks")]),
     );
     shelves
 }
@@ -116,7 +175,13 @@ pub fn beside_binary(name: &str) -> Option<PathBuf> {
 
 /// Where the system's packages put jars.
 pub fn system_jar_folders() -> Vec<PathBuf> {
-    if cfg!(unix) { ["/usr/share/java", "/usr/local/share/java"].map(PathBuf::from).into() } else { Vec::new() }
+    if cfg!(unix) {
+        ["/usr/share/java", "/usr/local/share/java"]
+            .map(PathBuf::from)
+            .into()
+    } else {
+        Vec::new()
+    }
 }
 
 /// Gives the process a UTF-8 locale if it has none, as when a client starts it with a bare
@@ -125,8 +190,18 @@ pub fn system_jar_folders() -> Vec<PathBuf> {
 /// # Safety
 /// No other thread may be running, since this changes the environment.
 pub unsafe fn default_to_utf8_locale() {
-    let set = |name: &'static str| Some((name, std::env::var(name).ok().filter(|locale| !locale.is_empty())?));
-    let (name, locale) = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(set).unwrap_or(("LANG", "C".into()));
+    let set = |name: &'static str| {
+        Some((
+            name,
+            std::env::var(name)
+                .ok()
+                .filter(|locale| !locale.is_empty())?,
+        ))
+    };
+    let (name, locale) = ["LC_ALL", "LC_CTYPE", "LANG"]
+        .into_iter()
+        .find_map(set)
+        .unwrap_or(("LANG", "C".into()));
     if cfg!(target_os = "linux") && ["C", "POSIX"].contains(&locale.as_str()) {
         // SAFETY: the caller vouches that this is the only thread.
         unsafe { std::env::set_var(name, "C.UTF-8") };
@@ -141,13 +216,24 @@ mod tests {
     fn with_no_runtime_the_error_names_the_places_and_the_remedy() {
         let folder = tempfile::tempdir().unwrap();
         let (home, shelf) = (folder.path().join("home"), folder.path().join("shelf"));
-        let find = || search(std::slice::from_ref(&home), std::iter::empty(), std::slice::from_ref(&shelf));
+        let find = || {
+            search(
+                std::slice::from_ref(&home),
+                std::iter::empty(),
+                std::slice::from_ref(&shelf),
+            )
+        };
         // Removing a package leaves such folders behind.
         let libraries = shelf.join("java-17/lib/server");
         std::fs::create_dir_all(&libraries).unwrap();
         let message = find().unwrap_err().message;
-        for part in ["none was found", home.to_str().unwrap(), shelf.to_str().unwrap(), "Install Java 8", "--java-home"]
-        {
+        for part in [
+            "none was found",
+            home.to_str().unwrap(),
+            shelf.to_str().unwrap(),
+            "Install Java 8",
+            "--java-home",
+        ] {
             assert!(message.contains(part), "{message}");
         }
         std::fs::write(libraries.join(format!("{DLL_PREFIX}jvm{DLL_SUFFIX}")), "").unwrap();

@@ -11,7 +11,11 @@ pub fn load_manager() -> crate::model::Result<()> {
 
 /// Where the driver manager keeps its list of drivers.
 pub fn drivers_registry() -> String {
-    if cfg!(windows) { "the ODBC Data Source Administrator".into() } else { in_system_folder("odbcinst.ini") }
+    if cfg!(windows) {
+        "the ODBC Data Source Administrator".into()
+    } else {
+        in_system_folder("odbcinst.ini")
+    }
 }
 
 /// Where it keeps its list of DSNs.

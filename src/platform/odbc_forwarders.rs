@@ -17,7 +17,12 @@ const LIBRARIES: &[&str] = if cfg!(target_os = "macos") {
         "/opt/local/lib/libodbc.2.dylib",
     ]
 } else {
-    &["libodbc.so.2", "libodbc.so.1", "libodbc.so", "/usr/local/lib/libodbc.so.2"]
+    &[
+        "libodbc.so.2",
+        "libodbc.so.1",
+        "libodbc.so",
+        "/usr/local/lib/libodbc.so.2",
+    ]
 };
 /// Names the driver manager's library, in place of the usual ones.
 const VARIABLE: &str = "ANYDB_ODBC_LIBRARY";
@@ -28,7 +33,9 @@ static MANAGER: OnceCell<Library> = OnceCell::new();
 pub fn load_manager() -> Result<()> {
     let load = || {
         let given = std::env::var(VARIABLE).ok().filter(|name| !name.is_empty());
-        let names = given.as_deref().map_or_else(|| LIBRARIES.to_vec(), |name| vec![name]);
+        let names = given
+            .as_deref()
+            .map_or_else(|| LIBRARIES.to_vec(), |name| vec![name]);
         // SAFETY: a driver manager's initialisers ask nothing of the program that loads it.
         names.iter().find_map(|name| unsafe { Library::new(*name) }.ok()).ok_or_else(|| {
             Error::setup(format!(

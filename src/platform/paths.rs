@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 /// Whether a name fits a pattern in which `*` is a wildcard, in any letter case.
 pub fn fits(pattern: &str, name: &str) -> bool {
-    let options = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
+    let options = glob::MatchOptions {
+        case_sensitive: false,
+        ..glob::MatchOptions::new()
+    };
     glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches_with(name, options))
 }
 
@@ -24,14 +27,22 @@ pub fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
 /// last part need not exist.
 pub fn real(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
-    let absent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)).filter(|_| !path.is_symlink());
-    path.canonicalize().ok().or_else(absent).map(without_verbatim_prefix)
+    let absent = || {
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+            .filter(|_| !path.is_symlink())
+    };
+    path.canonicalize()
+        .ok()
+        .or_else(absent)
+        .map(without_verbatim_prefix)
 }
 
 /// On Windows a canonical path starts with `\\?\`, which neither the JVM nor a driver's URL takes.
 fn without_verbatim_prefix(path: PathBuf) -> PathBuf {
     match path.to_str().and_then(|text| text.strip_prefix(r"\\?\")) {
-        Some(rest) => rest.strip_prefix(r"UNC\").map_or_else(|| rest.into(), |share| format!(r"\\{share}").into()),
+        Some(rest) => rest
+            .strip_prefix(r"UNC\")
+            .map_or_else(|| rest.into(), |share| format!(r"\\{share}").into()),
         None => path,
     }
 }
@@ -43,5 +54,7 @@ pub fn newest(paths: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
 
 pub fn version(path: &Path) -> Vec<u64> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    name.split(|character: char| !character.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
+        .collect()
 }

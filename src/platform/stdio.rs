@@ -32,8 +32,14 @@ pub fn take_stdout() -> io::Result<File> {
     let private = io::stdout().as_handle().try_clone_to_owned()?;
     // SAFETY: stderr's handle lives as long as the process. The C runtime has its own descriptors,
     // so both it and Windows are told.
-    let moved = unsafe { libc::dup2(2, 1) >= 0 && SetStdHandle(STD_OUTPUT_HANDLE, io::stderr().as_raw_handle()) != 0 };
-    if moved { Ok(private.into()) } else { Err(io::Error::last_os_error()) }
+    let moved = unsafe {
+        libc::dup2(2, 1) >= 0 && SetStdHandle(STD_OUTPUT_HANDLE, io::stderr().as_raw_handle()) != 0
+    };
+    if moved {
+        Ok(private.into())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 /// Stdin and the private stdout for the async runtime. Pipes and sockets, which is what clients
@@ -73,5 +79,8 @@ pub fn streams(stdout: File) -> io::Result<(Reader, Writer)> {
 /// Stdin and the private stdout for the async runtime.
 #[cfg(windows)]
 pub fn streams(stdout: File) -> io::Result<(Reader, Writer)> {
-    Ok((Box::new(tokio::io::stdin()), Box::new(tokio::fs::File::from_std(stdout))))
+    Ok((
+        Box::new(tokio::io::stdin()),
+        Box::new(tokio::fs::File::from_std(stdout)),
+    ))
 }

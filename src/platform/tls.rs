@@ -15,5 +15,7 @@ pub fn provider() -> Arc<CryptoProvider> {
 /// Trusts the certificates that the system trusts.
 pub fn for_ureq() -> ureq::tls::TlsConfig {
     let config = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
-    config.unversioned_rustls_crypto_provider(provider()).build()
+    config
+        .unversioned_rustls_crypto_provider(provider())
+        .build()
 }

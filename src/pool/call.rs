@@ -51,7 +51,13 @@ pub(super) struct Running {
 
 impl Call {
     pub fn new(session: SessionId, timeout: Duration) -> Self {
-        Self { session, started: Instant::now(), timeout, watch: Arc::default(), finished: Mutex::default() }
+        Self {
+            session,
+            started: Instant::now(),
+            timeout,
+            watch: Arc::default(),
+            finished: Mutex::default(),
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -86,14 +92,20 @@ impl Call {
         self.watch.lock().stopped.get_or_insert(reason);
         let watch = self.watch.clone();
         // A cancel opens a connection of its own on some drivers, and so can hang too.
-        let _ = std::thread::Builder::new().name("cancel".into()).spawn(move || {
-            for _ in 0..CANCEL_TRIES {
-                let canceller = watch.lock().running.as_ref().and_then(|running| running.canceller.clone());
-                let Some(canceller) = canceller else { return };
-                canceller.cancel();
-                std::thread::sleep(CANCEL_EVERY);
-            }
-        });
+        let _ = std::thread::Builder::new()
+            .name("cancel".into())
+            .spawn(move || {
+                for _ in 0..CANCEL_TRIES {
+                    let canceller = watch
+                        .lock()
+                        .running
+                        .as_ref()
+                        .and_then(|running| running.canceller.clone());
+                    let Some(canceller) = canceller else { return };
+                    canceller.cancel();
+                    std::thread::sleep(CANCEL_EVERY);
+                }
+            });
     }
 
     /// Gives up on a driver that ignores `stop`: frees its place in the pool and says what is known.
@@ -106,7 +118,9 @@ impl Call {
             .advise("The database or its driver did not answer, so the connection was given up.");
         let (running, committing) = (watch.running.take(), watch.committing);
         drop(watch);
-        if let Some((pool, running)) = running.and_then(|running| Some((running.pool.upgrade()?, running))) {
+        if let Some((pool, running)) =
+            running.and_then(|running| Some((running.pool.upgrade()?, running)))
+        {
             if let Some(loss) = running.loss {
                 pool.tell(self.session, loss);
             }

@@ -55,10 +55,18 @@ impl Connector {
             endpoint: settings.endpoint.clone(),
             read_only: !settings.permissions.can_write(),
             longest_timeout: settings.longest_timeout(),
-            tunnel: settings.ssh.as_ref().map(|ssh| Tunnel::new(ssh, settings)).transpose()?,
+            tunnel: settings
+                .ssh
+                .as_ref()
+                .map(|ssh| Tunnel::new(ssh, settings))
+                .transpose()?,
             secrets: Arc::new(Secrets::of(&settings.endpoint)),
             first_connection: Mutex::default(),
-            known: Mutex::new(Known { profile: settings.profile.clone(), settled: None, refused_login: None }),
+            known: Mutex::new(Known {
+                profile: settings.profile.clone(),
+                settled: None,
+                refused_login: None,
+            }),
         })
     }
 
@@ -69,7 +77,11 @@ impl Connector {
     /// The best that is known of the profile without connecting.
     pub fn profile(&self) -> Option<Arc<Profile>> {
         let known = self.known.lock();
-        known.settled.as_ref().map(|settled| settled.profile.clone()).or_else(|| known.profile.clone())
+        known
+            .settled
+            .as_ref()
+            .map(|settled| settled.profile.clone())
+            .or_else(|| known.profile.clone())
     }
 
     /// Lets the next call try a refused login once more.
@@ -92,7 +104,11 @@ impl Connector {
         }
         let (base, mut connection) = self.connect_and_identify(&endpoint)?;
         let opened_with = self.profile().unwrap_or_else(|| base.clone());
-        let mut setup = Setup { connection: connection.as_mut(), profile: &opened_with, secrets: &self.secrets };
+        let mut setup = Setup {
+            connection: connection.as_mut(),
+            profile: &opened_with,
+            secrets: &self.secrets,
+        };
         setup.start()?;
 
         // Every connection is probed: the guard must read SQL as this very session does.
@@ -100,11 +116,18 @@ impl Connector {
         let earlier = self.settled().filter(|settled| settled.answers == answers);
         let (profile, variants) = match &earlier {
             Some(settled) => (settled.profile.clone(), Vec::new()),
-            None => self.registry.settle(&base, &answers).map(|(profile, variants)| (Arc::new(profile), variants))?,
+            None => self
+                .registry
+                .settle(&base, &answers)
+                .map(|(profile, variants)| (Arc::new(profile), variants))?,
         };
         let opening = |profile: &Profile| {
             let odbc = (profile.odbc.params.clone(), profile.odbc.encoding.clone());
-            (profile.jdbc.params.clone(), odbc, profile.session.startup.clone())
+            (
+                profile.jdbc.params.clone(),
+                odbc,
+                profile.session.startup.clone(),
+            )
         };
         let reopen = opening(&profile) != opening(&opened_with);
         if reopen {
@@ -112,23 +135,45 @@ impl Connector {
             connection = self.connect(&profile, &endpoint)?;
         }
         connection.adopt(&profile);
-        let mut setup = Setup { connection: connection.as_mut(), profile: &profile, secrets: &self.secrets };
+        let mut setup = Setup {
+            connection: connection.as_mut(),
+            profile: &profile,
+            secrets: &self.secrets,
+        };
         if reopen {
             setup.start()?;
         }
         setup.tune(self.longest_timeout + SERVER_TIMER_MARGIN)?;
         let settled = match earlier {
             Some(settled) => {
-                setup.set_schema(endpoint.schema.as_ref().map(|_| settled.default_schema.as_str()))?;
+                setup.set_schema(
+                    endpoint
+                        .schema
+                        .as_ref()
+                        .map(|_| settled.default_schema.as_str()),
+                )?;
                 settled
             }
             None => {
                 let default_schema = setup.default_schema(&endpoint)?;
                 let server = connection.server().clone();
-                tracing::info!("connected to {} {} through {}", server.product, server.version, server.driver);
-                let settled = Arc::new(Settled { profile, server, variants, answers, default_schema });
+                tracing::info!(
+                    "connected to {} {} through {}",
+                    server.product,
+                    server.version,
+                    server.driver
+                );
+                let settled = Arc::new(Settled {
+                    profile,
+                    server,
+                    variants,
+                    answers,
+                    default_schema,
+                });
                 let mut known = self.known.lock();
-                known.settled.take_if(|other| other.answers != settled.answers);
+                known
+                    .settled
+                    .take_if(|other| other.answers != settled.answers);
                 known.settled.get_or_insert(settled).clone()
             }
         };
@@ -136,7 +181,10 @@ impl Connector {
     }
 
     /// With no `--type`, a first connection asks the product's name, and a second uses its profile.
-    fn connect_and_identify(&self, endpoint: &Endpoint) -> Result<(Arc<Profile>, Box<dyn Connection>)> {
+    fn connect_and_identify(
+        &self,
+        endpoint: &Endpoint,
+    ) -> Result<(Arc<Profile>, Box<dyn Connection>)> {
         let base = self.known.lock().profile.clone();
         if let (Some(base), Some(current)) = (base, self.profile()) {
             return Ok((base, self.connect(&current, endpoint)?));
@@ -144,7 +192,10 @@ impl Connector {
         let generic = Arc::new(self.registry.generic()?);
         let connection = self.connect(&generic, endpoint)?;
         let server = connection.server();
-        let name = self.registry.for_product(&server.version).or_else(|| self.registry.for_product(&server.product));
+        let name = self
+            .registry
+            .for_product(&server.version)
+            .or_else(|| self.registry.for_product(&server.product));
         let Some(name) = name else {
             self.known.lock().profile = Some(generic.clone());
             return Ok((generic, connection));
@@ -195,7 +246,10 @@ impl Setup<'_> {
         self.connection
             .run(statement, Fetch::default(), &mut result)
             .map_err(|error| diagnose(self.profile, self.secrets, error))?;
-        Ok(result.rows.first().and_then(|row| Some(row.last()?.text()?.into_owned())))
+        Ok(result
+            .rows
+            .first()
+            .and_then(|row| Some(row.last()?.text()?.into_owned())))
     }
 
     /// `None` if the database rejects the statement.
@@ -212,7 +266,10 @@ impl Setup<'_> {
 
     /// The answer of the first query that gives one.
     fn ask(&mut self, queries: &[ProfileSql]) -> Result<Option<String>> {
-        let mut answers = queries.iter().map(|sql| self.try_run(&Runnable::from_profile(sql)).map(Option::flatten));
+        let mut answers = queries.iter().map(|sql| {
+            self.try_run(&Runnable::from_profile(sql))
+                .map(Option::flatten)
+        });
         answers.find_map(Result::transpose).transpose()
     }
 
@@ -232,9 +289,16 @@ impl Setup<'_> {
     fn probe(&mut self, base: &Profile) -> Result<BTreeMap<String, String>> {
         let server = self.connection.server().clone();
         let bridge = format!("{:?}", server.bridge).to_lowercase();
-        let given =
-            [("product", server.product), ("version", server.version), ("driver", server.driver), ("bridge", bridge)];
-        let mut answers: BTreeMap<_, _> = given.into_iter().map(|(name, answer)| (name.to_owned(), answer)).collect();
+        let given = [
+            ("product", server.product),
+            ("version", server.version),
+            ("driver", server.driver),
+            ("bridge", bridge),
+        ];
+        let mut answers: BTreeMap<_, _> = given
+            .into_iter()
+            .map(|(name, answer)| (name.to_owned(), answer))
+            .collect();
         for (name, queries) in &base.probes {
             answers.insert(name.clone(), self.ask(queries)?.unwrap_or_default());
         }
@@ -242,8 +306,14 @@ impl Setup<'_> {
     }
 
     fn tune(&mut self, timeout: Duration) -> Result<()> {
-        let numbers = [("timeout_ms", timeout.as_millis() as u64), ("timeout_s", timeout.as_secs())];
-        let blanks = Blanks { numbers: &numbers, ..Blanks::default() };
+        let numbers = [
+            ("timeout_ms", timeout.as_millis() as u64),
+            ("timeout_s", timeout.as_secs()),
+        ];
+        let blanks = Blanks {
+            numbers: &numbers,
+            ..Blanks::default()
+        };
         for statement in self
             .profile
             .session
@@ -257,8 +327,16 @@ impl Setup<'_> {
     }
 
     fn set_schema(&mut self, schema: Option<&str>) -> Result<()> {
-        let blanks = Blanks { schema, ..Blanks::default() };
-        let template = self.profile.session.set_schema.as_ref().filter(|_| schema.is_some());
+        let blanks = Blanks {
+            schema,
+            ..Blanks::default()
+        };
+        let template = self
+            .profile
+            .session
+            .set_schema
+            .as_ref()
+            .filter(|_| schema.is_some());
         match template.and_then(|sql| Runnable::from_template(sql, &self.profile.syntax, blanks)) {
             Some(statement) => self.run(&statement).map(drop),
             None => Ok(()),
@@ -267,7 +345,10 @@ impl Setup<'_> {
 
     fn current_schema(&mut self) -> Result<Option<String>> {
         let queries = &self.profile.session.current_schema;
-        Ok(self.ask(queries)?.or_else(|| self.connection.current_schema()).map(|name| name.trim().to_owned()))
+        Ok(self
+            .ask(queries)?
+            .or_else(|| self.connection.current_schema())
+            .map(|name| name.trim().to_owned()))
     }
 
     /// Applies `--schema`, as written or else as the engine folds it, and finds the default.
@@ -278,15 +359,29 @@ impl Setup<'_> {
             IdentifierCase::Preserve => name.to_owned(),
         };
         let Some(wanted) = &endpoint.schema else {
-            let rule = self.profile.session.default_schema.as_deref().unwrap_or_default();
+            let rule = self
+                .profile
+                .session
+                .default_schema
+                .as_deref()
+                .unwrap_or_default();
             let by_rule = rule
-                .replace("{user}", &fold(endpoint.user.as_deref().unwrap_or_default()))
-                .replace("{database}", endpoint.database.as_deref().unwrap_or_default());
+                .replace(
+                    "{user}",
+                    &fold(endpoint.user.as_deref().unwrap_or_default()),
+                )
+                .replace(
+                    "{database}",
+                    endpoint.database.as_deref().unwrap_or_default(),
+                );
             return Ok(self.current_schema()?.unwrap_or(by_rule));
         };
         let mut cause = String::new();
         for name in [wanted.clone(), fold(wanted)] {
-            match self.set_schema(Some(&name)).and_then(|()| self.current_schema()) {
+            match self
+                .set_schema(Some(&name))
+                .and_then(|()| self.current_schema())
+            {
                 Ok(Some(current)) if current.eq_ignore_ascii_case(&name) => return Ok(current),
                 Ok(None) if self.profile.session.current_schema.is_empty() => return Ok(name),
                 Ok(_) => {}

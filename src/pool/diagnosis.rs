@@ -15,8 +15,12 @@ const SECRET_KEYS: [&str; 5] = ["pwd", "pass", "secret", "token", "key"];
 
 /// A password in a connection string or URL: after a key, or between a user name and `@`.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let keyed = r"(?i-u:pwd|passwd|password|secret|token)[ ]*=[ ]*(?:\{((?:[^}]|\}\})*)\}|([^;& \n]+))";
-    Regex::new(&format!(r"{keyed}|://[^/:@; ]+:([^/ ]+)@|:[^/:@ ]+/([^/@ ][^@ ]*)@")).expect("the pattern is fixed")
+    let keyed =
+        r"(?i-u:pwd|passwd|password|secret|token)[ ]*=[ ]*(?:\{((?:[^}]|\}\})*)\}|([^;& \n]+))";
+    Regex::new(&format!(
+        r"{keyed}|://[^/:@; ]+:([^/ ]+)@|:[^/:@ ]+/([^/@ ][^@ ]*)@"
+    ))
+    .expect("the pattern is fixed")
 });
 
 /// The secrets of one source.
@@ -24,9 +28,15 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn of(endpoint: &Endpoint) -> Self {
-        let is_secret = |key: &str| SECRET_KEYS.iter().any(|word| key.to_lowercase().contains(word));
-        let params =
-            endpoint.params.iter().filter(|(key, value)| is_secret(key) && value.expose().parse::<bool>().is_err());
+        let is_secret = |key: &str| {
+            SECRET_KEYS
+                .iter()
+                .any(|word| key.to_lowercase().contains(word))
+        };
+        let params = endpoint
+            .params
+            .iter()
+            .filter(|(key, value)| is_secret(key) && value.expose().parse::<bool>().is_err());
         let mut secrets: Vec<String> = endpoint
             .password
             .iter()
@@ -34,12 +44,15 @@ impl Secrets {
             .map(|secret| secret.expose().to_owned())
             .collect();
         for text in endpoint.url.iter().chain(&endpoint.connection_string) {
-            let found =
-                CREDENTIAL.captures_iter(text.expose()).filter_map(|captures| captures.iter().skip(1).flatten().next());
+            let found = CREDENTIAL
+                .captures_iter(text.expose())
+                .filter_map(|captures| captures.iter().skip(1).flatten().next());
             secrets.extend(found.map(|secret| secret.as_str().to_owned()));
         }
-        let spellings: Vec<_> =
-            secrets.iter().flat_map(|secret| [secret.replace('}', "}}"), secret.replace("}}", "}")]).collect();
+        let spellings: Vec<_> = secrets
+            .iter()
+            .flat_map(|secret| [secret.replace('}', "}}"), secret.replace("}}", "}")])
+            .collect();
         secrets.extend(spellings);
         secrets.retain(|secret| !secret.is_empty());
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -53,8 +66,8 @@ impl Secrets {
             let mut copied = 0;
             for (start, _) in text.match_indices(secret.as_str()) {
                 let end = start + secret.len();
-                let inside_word =
-                    text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
+                let inside_word = text[..start].ends_with(char::is_alphanumeric)
+                    || text[end..].starts_with(char::is_alphanumeric);
                 if secret.len() >= 6 || !inside_word {
                     scrubbed.extend([&text[copied..start], HIDDEN]);
                     copied = end;
@@ -69,20 +82,29 @@ pub(super) fn diagnose(profile: &Profile, secrets: &Secrets, mut error: Error) -
     let rules = &profile.errors;
     let any = |rules: &[ErrorRule], error: &Error| rules.iter().any(|rule| rule.matches(error));
     let mut advice = None;
-    if matches!(error.kind, ErrorKind::Database | ErrorKind::Connection | ErrorKind::Login) {
+    if matches!(
+        error.kind,
+        ErrorKind::Database | ErrorKind::Connection | ErrorKind::Login
+    ) {
         if any(&rules.login, &error) {
             error.kind = ErrorKind::Login;
         } else if any(&rules.lost, &error) {
             error.kind = ErrorKind::Connection;
         }
-        let all = [&rules.known, &rules.login, &rules.lost, &rules.unknown_name].into_iter().flatten();
+        let all = [&rules.known, &rules.login, &rules.lost, &rules.unknown_name]
+            .into_iter()
+            .flatten();
         advice = all
             .filter(|rule| rule.advice.is_some())
             .find(|rule| rule.matches(&error))
             .and_then(|rule| rule.advice.as_ref());
     }
     error.message = secrets.scrub(&error.message);
-    if let Some((end, _)) = error.message.char_indices().nth(LONGEST_MESSAGE).filter(|_| error.kind != ErrorKind::Setup)
+    if let Some((end, _)) = error
+        .message
+        .char_indices()
+        .nth(LONGEST_MESSAGE)
+        .filter(|_| error.kind != ErrorKind::Setup)
     {
         error.message.replace_range(end.., "…");
     }
@@ -101,14 +123,26 @@ mod tests {
             "jdbc:oracle:thin:scott/s3cret@//h:1521/x",
             "Driver=X;PWD={s3cret};UID=a",
         ] {
-            let endpoint = Endpoint { url: Some(text.to_owned().into()), ..Endpoint::default() };
-            assert_eq!(Secrets::of(&endpoint).scrub(text), text.replace("s3cret", "***"));
+            let endpoint = Endpoint {
+                url: Some(text.to_owned().into()),
+                ..Endpoint::default()
+            };
+            assert_eq!(
+                Secrets::of(&endpoint).scrub(text),
+                text.replace("s3cret", "***")
+            );
         }
     }
 
     #[test]
     fn a_short_password_leaves_other_words_alone() {
-        let endpoint = Endpoint { password: Some("a".to_owned().into()), ..Endpoint::default() };
-        assert_eq!(Secrets::of(&endpoint).scrub("bad table; PWD=a;"), "bad table; PWD=***;");
+        let endpoint = Endpoint {
+            password: Some("a".to_owned().into()),
+            ..Endpoint::default()
+        };
+        assert_eq!(
+            Secrets::of(&endpoint).scrub("bad table; PWD=a;"),
+            "bad table; PWD=***;"
+        );
     }
 }

@@ -42,7 +42,11 @@ pub struct Link {
 }
 
 impl Link {
-    pub(super) fn new(connection: Box<dyn Connection>, settled: Arc<Settled>, secrets: Arc<Secrets>) -> Self {
+    pub(super) fn new(
+        connection: Box<dyn Connection>,
+        settled: Arc<Settled>,
+        secrets: Arc<Secrets>,
+    ) -> Self {
         Self {
             connection,
             settled,
@@ -105,12 +109,18 @@ impl Link {
             self.reading = reading;
         }
         self.written |= !reading;
-        match self.set_autocommit(mode == Mode::Autocommit || profile.session.rollback == Rollback::Nothing) {
+        match self.set_autocommit(
+            mode == Mode::Autocommit || profile.session.rollback == Rollback::Nothing,
+        ) {
             // A driver with no transactions can still read, and write one statement at a time.
             Err(error) if !error.ends_call() => tracing::debug!("autocommit stays on: {error}"),
             other => other?,
         }
-        if reading { self.run_all(&means.begin) } else { Ok(()) }
+        if reading {
+            self.run_all(&means.begin)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether what runs next can be rolled back.
@@ -127,7 +137,12 @@ impl Link {
         sink: &mut dyn RowSink,
     ) -> Result<Option<u64>> {
         call.check()?;
-        self.limit_rows(fetch.max_rows.filter(|_| statement.reads_only()).unwrap_or(ALL_ROWS))?;
+        self.limit_rows(
+            fetch
+                .max_rows
+                .filter(|_| statement.reads_only())
+                .unwrap_or(ALL_ROWS),
+        )?;
         fetch.timeout = Some(call.remaining() + DRIVER_TIMER_MARGIN);
         self.open_work = true;
         let result = self.attempt(|connection| connection.run(statement, fetch, sink));
@@ -145,7 +160,8 @@ impl Link {
         call.check()?;
         self.limit_rows(ALL_ROWS)?;
         self.open_work = true;
-        let result = self.attempt(|connection| connection.catalog(part, blanks.schema, blanks.table, sink));
+        let result =
+            self.attempt(|connection| connection.catalog(part, blanks.schema, blanks.table, sink));
         call.check().and(result)
     }
 
@@ -154,7 +170,8 @@ impl Link {
     }
 
     pub fn rollback(&mut self) -> Result<()> {
-        self.end_transaction(|connection| connection.rollback()).inspect_err(|_| self.retire())
+        self.end_transaction(|connection| connection.rollback())
+            .inspect_err(|_| self.retire())
     }
 
     fn end_transaction(&mut self, end: fn(&mut dyn Connection) -> Result<()>) -> Result<()> {
@@ -190,9 +207,18 @@ impl Link {
 
     fn limit_rows(&mut self, rows: u64) -> Result<()> {
         let profile = self.settled.profile.clone();
-        let blanks = Blanks { numbers: &[("rows", rows)], ..Blanks::default() };
-        let changed = profile.session.row_limit.as_ref().filter(|_| rows != self.row_limit);
-        if let Some(statement) = changed.and_then(|sql| Runnable::from_template(sql, &profile.syntax, blanks)) {
+        let blanks = Blanks {
+            numbers: &[("rows", rows)],
+            ..Blanks::default()
+        };
+        let changed = profile
+            .session
+            .row_limit
+            .as_ref()
+            .filter(|_| rows != self.row_limit);
+        if let Some(statement) =
+            changed.and_then(|sql| Runnable::from_template(sql, &profile.syntax, blanks))
+        {
             self.run_quietly(&statement)?;
             self.row_limit = rows;
         }
@@ -209,17 +235,26 @@ impl Link {
     }
 
     fn run_all(&mut self, statements: &[ProfileSql]) -> Result<()> {
-        statements.iter().try_for_each(|sql| self.run_quietly(&Runnable::from_profile(sql)))
+        statements
+            .iter()
+            .try_for_each(|sql| self.run_quietly(&Runnable::from_profile(sql)))
     }
 
     fn run_quietly(&mut self, statement: &Runnable) -> Result<()> {
         self.open_work = true;
-        self.attempt(|connection| connection.run(statement, Fetch::default(), &mut Rows::default())).map(drop)
+        self.attempt(|connection| connection.run(statement, Fetch::default(), &mut Rows::default()))
+            .map(drop)
     }
 
     /// For an optional feature, which must not fail the connection.
     fn try_to(&mut self, action: impl FnOnce(&mut dyn Connection) -> Result<()>) -> Result<()> {
-        self.attempt(action).or_else(|error| if error.ends_call() { Err(error) } else { Ok(()) })
+        self.attempt(action).or_else(|error| {
+            if error.ends_call() {
+                Err(error)
+            } else {
+                Ok(())
+            }
+        })
     }
 
     fn attempt<T>(&mut self, action: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {

@@ -79,16 +79,30 @@ pub struct PoolStatus {
 impl State {
     fn lend(&mut self, session: SessionId) -> u64 {
         self.tickets += 1;
-        self.lent.insert(self.tickets, Loan { session, returning: None, orphaned: false });
+        self.lent.insert(
+            self.tickets,
+            Loan {
+                session,
+                returning: None,
+                orphaned: false,
+            },
+        );
         self.tickets
     }
 
     /// The session's own connection if it is free, else any on which no one else has written:
     /// a write leaves traces, such as the last generated key.
     fn take_idle(&mut self, session: SessionId) -> Option<Parked> {
-        let own = self.idle.iter().rposition(|parked| parked.session == session);
-        own.or_else(|| self.idle.iter().rposition(|parked| !parked.link.has_written()))
-            .map(|position| self.idle.remove(position))
+        let own = self
+            .idle
+            .iter()
+            .rposition(|parked| parked.session == session);
+        own.or_else(|| {
+            self.idle
+                .iter()
+                .rposition(|parked| !parked.link.has_written())
+        })
+        .map(|position| self.idle.remove(position))
     }
 }
 
@@ -100,14 +114,19 @@ impl Pool {
             state: Mutex::default(),
             changed: Condvar::new(),
         });
-        let (weak, pause) = (Arc::downgrade(&pool), (settings.pool.idle / 4).min(Duration::from_secs(5)));
-        let reaper = std::thread::Builder::new().name("reaper".into()).spawn(move || {
-            loop {
-                std::thread::sleep(pause);
-                let Some(pool) = weak.upgrade() else { return };
-                pool.expire();
-            }
-        });
+        let (weak, pause) = (
+            Arc::downgrade(&pool),
+            (settings.pool.idle / 4).min(Duration::from_secs(5)),
+        );
+        let reaper = std::thread::Builder::new()
+            .name("reaper".into())
+            .spawn(move || {
+                loop {
+                    std::thread::sleep(pause);
+                    let Some(pool) = weak.upgrade() else { return };
+                    pool.expire();
+                }
+            });
         reaper.map_err(|error| Error::internal(format!("Cannot start a thread: {error}")))?;
         Ok(pool)
     }
@@ -115,7 +134,11 @@ impl Pool {
     /// What the server is, connecting first if that is not known yet.
     pub fn settled(self: &Arc<Self>, call: &Call) -> Result<Arc<Settled>> {
         // While the first connection is being opened, wait for it rather than open a second.
-        let _first = self.connector.settled().is_none().then(|| self.connector.first_connection.lock());
+        let _first = self
+            .connector
+            .settled()
+            .is_none()
+            .then(|| self.connector.first_connection.lock());
         match self.connector.settled() {
             Some(settled) => Ok(settled),
             None => Ok(self.borrow(call)?.settled().clone()),
@@ -128,7 +151,9 @@ impl Pool {
         self.expire_pin(call.session);
         let mut state = self.state.lock();
         if let Some(notice) = state.notices.remove(&call.session) {
-            return Err(Error::refused(format!("{notice} This statement was not run; start again from there.")));
+            return Err(Error::refused(format!(
+                "{notice} This statement was not run; start again from there."
+            )));
         }
         match state.pinned.remove(&call.session) {
             Some(parked) => {
@@ -160,7 +185,10 @@ impl Pool {
     }
 
     fn reserve(&self, call: &Call) -> Result<(u64, Option<Parked>)> {
-        let engine_limit = self.connector.settled().and_then(|settled| settled.profile.session.max_connections);
+        let engine_limit = self
+            .connector
+            .settled()
+            .and_then(|settled| settled.profile.session.max_connections);
         let size = self.settings.size.min(engine_limit.unwrap_or(usize::MAX));
         let (turn, mut state) = (Arc::new(Condvar::new()), self.state.lock());
         state.queue.push_back(turn.clone());
@@ -188,15 +216,24 @@ impl Pool {
         loop {
             call.check()?;
             if state.closed {
-                return Err(Error::new(ErrorKind::Cancelled, "This source has been closed."));
+                return Err(Error::new(
+                    ErrorKind::Cancelled,
+                    "This source has been closed.",
+                ));
             }
-            let is_first = state.queue.front().is_some_and(|first| Arc::ptr_eq(first, turn));
+            let is_first = state
+                .queue
+                .front()
+                .is_some_and(|first| Arc::ptr_eq(first, turn));
             if is_first && let Some(parked) = state.take_idle(call.session) {
                 return Ok((state.lend(call.session), Some(parked)));
             }
-            state.lent.retain(|_, loan| loan.returning.is_none_or(|since| since.elapsed() < RETURN_LIMIT));
-            let about_to_return =
-                started.elapsed() < RETURN_WAIT && state.lent.values().any(|loan| loan.returning.is_some());
+            state.lent.retain(|_, loan| {
+                loan.returning
+                    .is_none_or(|since| since.elapsed() < RETURN_LIMIT)
+            });
+            let about_to_return = started.elapsed() < RETURN_WAIT
+                && state.lent.values().any(|loan| loan.returning.is_some());
             if is_first && !about_to_return && state.lent.len() + state.pinned.len() < size {
                 let full = state.lent.len() + state.pinned.len() + state.idle.len() >= size;
                 close(full.then(|| state.idle.remove(0)));
@@ -209,7 +246,14 @@ impl Pool {
                     state.pinned.len()
                 )));
             }
-            turn.wait_for(state, if is_first && about_to_return { RETURN_WAIT } else { WAKE_EVERY });
+            turn.wait_for(
+                state,
+                if is_first && about_to_return {
+                    RETURN_WAIT
+                } else {
+                    WAKE_EVERY
+                },
+            );
         }
     }
 
@@ -219,9 +263,16 @@ impl Pool {
         let loan = state.lent.remove(&ticket).filter(|_| !state.closed);
         let unwanted = match (link, loan) {
             (Some(link), Some(loan)) if !(loan.orphaned && link.has_written()) => {
-                let parked = Parked { link, session: loan.session, since: Instant::now() };
+                let parked = Parked {
+                    link,
+                    session: loan.session,
+                    since: Instant::now(),
+                };
                 if parked.link.held.is_anything() {
-                    state.pinned.insert(loan.session, parked).map(|parked| parked.link)
+                    state
+                        .pinned
+                        .insert(loan.session, parked)
+                        .map(|parked| parked.link)
                 } else {
                     state.idle.push(parked);
                     None
@@ -245,19 +296,35 @@ impl Pool {
 
     fn expire(&self) {
         let mut state = self.state.lock();
-        let stale: Vec<_> = state.idle.extract_if(.., |parked| parked.since.elapsed() >= self.settings.idle).collect();
+        let stale: Vec<_> = state
+            .idle
+            .extract_if(.., |parked| parked.since.elapsed() >= self.settings.idle)
+            .collect();
         let sessions: Vec<_> = state.pinned.keys().copied().collect();
         drop(state);
         close(stale);
-        sessions.into_iter().for_each(|session| self.expire_pin(session));
+        sessions
+            .into_iter()
+            .for_each(|session| self.expire_pin(session));
     }
 
     fn expire_pin(&self, session: SessionId) {
         let mut state = self.state.lock();
-        if state.pinned.get(&session).is_some_and(|parked| parked.since.elapsed() >= self.settings.idle) {
+        if state
+            .pinned
+            .get(&session)
+            .is_some_and(|parked| parked.since.elapsed() >= self.settings.idle)
+        {
             let parked = state.pinned.remove(&session);
-            let cause = format!("The session's lease expired after {:?} idle", self.settings.idle);
-            state.notices.extend(parked.as_ref().map(|parked| (session, parked.link.held.lost(&cause))));
+            let cause = format!(
+                "The session's lease expired after {:?} idle",
+                self.settings.idle
+            );
+            state.notices.extend(
+                parked
+                    .as_ref()
+                    .map(|parked| (session, parked.link.held.lost(&cause))),
+            );
             self.announce_change(state);
             close(parked);
         }
@@ -265,16 +332,29 @@ impl Pool {
 
     /// What the session's connection holds.
     pub fn held(&self, session: SessionId) -> Held {
-        self.state.lock().pinned.get(&session).map(|parked| parked.link.held).unwrap_or_default()
+        self.state
+            .lock()
+            .pinned
+            .get(&session)
+            .map(|parked| parked.link.held)
+            .unwrap_or_default()
     }
 
     /// Rolls back and closes whatever carries traces of this session.
     pub fn end_session(&self, session: SessionId) {
         let mut state = self.state.lock();
         state.notices.remove(&session);
-        state.lent.values_mut().filter(|loan| loan.session == session).for_each(|loan| loan.orphaned = true);
-        let mut ended: Vec<_> =
-            state.idle.extract_if(.., |parked| parked.session == session && parked.link.has_written()).collect();
+        state
+            .lent
+            .values_mut()
+            .filter(|loan| loan.session == session)
+            .for_each(|loan| loan.orphaned = true);
+        let mut ended: Vec<_> = state
+            .idle
+            .extract_if(.., |parked| {
+                parked.session == session && parked.link.has_written()
+            })
+            .collect();
         ended.extend(state.pinned.remove(&session));
         self.announce_change(state);
         close(ended);
@@ -315,5 +395,10 @@ impl Pool {
 /// Closes on another thread, since closing talks to a server that may not answer.
 fn close(parked: impl IntoIterator<Item = Parked>) -> Option<std::thread::JoinHandle<()>> {
     let parked: Vec<_> = parked.into_iter().collect();
-    (!parked.is_empty()).then(|| std::thread::Builder::new().name("closer".into()).spawn(move || drop(parked)).ok())?
+    (!parked.is_empty()).then(|| {
+        std::thread::Builder::new()
+            .name("closer".into())
+            .spawn(move || drop(parked))
+            .ok()
+    })?
 }

@@ -18,7 +18,12 @@ use crate::config::{SourceSettings, SshSettings};
 use crate::model::{Error, Result};
 
 /// ssh keeps the first value of an option, so the operator's come before these.
-const DEFAULT_OPTIONS: [&str; 4] = ["BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=15", "LogLevel=INFO"];
+const DEFAULT_OPTIONS: [&str; 4] = [
+    "BatchMode=yes",
+    "ConnectTimeout=10",
+    "ServerAliveInterval=15",
+    "LogLevel=INFO",
+];
 
 pub(super) struct Tunnel {
     shared: Arc<Shared>,
@@ -35,7 +40,9 @@ struct Shared {
 impl Tunnel {
     pub fn new(ssh: &SshSettings, settings: &SourceSettings) -> Result<Self> {
         let endpoint = &settings.endpoint;
-        let whole_address = endpoint.url.is_some() || endpoint.dsn.is_some() || endpoint.connection_string.is_some();
+        let whole_address = endpoint.url.is_some()
+            || endpoint.dsn.is_some()
+            || endpoint.connection_string.is_some();
         let port =
             endpoint.port.or_else(|| settings.profile.as_ref()?.default_port).filter(|_| !whole_address).ok_or_else(
                 || {
@@ -44,12 +51,34 @@ impl Tunnel {
                     )
                 },
             )?;
-        let host = endpoint.host.as_deref().unwrap_or("localhost").trim_matches(['[', ']']);
-        let options = ssh.options.iter().map(String::as_str).chain(DEFAULT_OPTIONS);
-        let mut arguments: Vec<String> = options.flat_map(|option| ["-o".to_owned(), option.to_owned()]).collect();
-        arguments.extend(["-W".to_owned(), format!("[{host}]:{port}"), "--".to_owned(), ssh.destination.clone()]);
-        let shared = Shared { arguments, closed: AtomicBool::new(false), complaint: Mutex::default() };
-        Ok(Self { shared: Arc::new(shared), port: OnceCell::new() })
+        let host = endpoint
+            .host
+            .as_deref()
+            .unwrap_or("localhost")
+            .trim_matches(['[', ']']);
+        let options = ssh
+            .options
+            .iter()
+            .map(String::as_str)
+            .chain(DEFAULT_OPTIONS);
+        let mut arguments: Vec<String> = options
+            .flat_map(|option| ["-o".to_owned(), option.to_owned()])
+            .collect();
+        arguments.extend([
+            "-W".to_owned(),
+            format!("[{host}]:{port}"),
+            "--".to_owned(),
+            ssh.destination.clone(),
+        ]);
+        let shared = Shared {
+            arguments,
+            closed: AtomicBool::new(false),
+            complaint: Mutex::default(),
+        };
+        Ok(Self {
+            shared: Arc::new(shared),
+            port: OnceCell::new(),
+        })
     }
 
     /// The loopback port that leads to the database.
@@ -59,17 +88,22 @@ impl Tunnel {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             let (port, shared) = (listener.local_addr()?.port(), self.shared.clone());
             spawn(move || {
-                for socket in listener.incoming().flatten().take_while(|_| !shared.closed.load(Ordering::Relaxed)) {
+                for socket in listener
+                    .incoming()
+                    .flatten()
+                    .take_while(|_| !shared.closed.load(Ordering::Relaxed))
+                {
                     let shared = shared.clone();
                     let _ = spawn(move || shared.carry(&socket));
                 }
             })?;
             Ok(port)
         };
-        self.port
-            .get_or_try_init(listen)
-            .copied()
-            .map_err(|error| Error::setup(format!("Cannot open a local port for the SSH tunnel: {error}")))
+        self.port.get_or_try_init(listen).copied().map_err(|error| {
+            Error::setup(format!(
+                "Cannot open a local port for the SSH tunnel: {error}"
+            ))
+        })
     }
 
     pub fn complaint(&self) -> Option<String> {
@@ -79,16 +113,25 @@ impl Tunnel {
     pub fn close(&self) {
         self.shared.closed.store(true, Ordering::Relaxed);
         // Wakes the listener so that it sees the flag.
-        drop(self.port.get().map(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port))));
+        drop(
+            self.port
+                .get()
+                .map(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port))),
+        );
     }
 }
 
 impl Shared {
     fn carry(&self, socket: &TcpStream) {
         let mut command = Command::new("ssh");
-        command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let outcome =
-            command.spawn().map_err(|error| format!("cannot start ssh ({error}). Install the OpenSSH client."));
+        command
+            .args(&self.arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let outcome = command
+            .spawn()
+            .map_err(|error| format!("cannot start ssh ({error}). Install the OpenSSH client."));
         // The complaint is kept before the socket closes, which is when the driver fails.
         if let Err(complaint) = outcome.and_then(|ssh| relay(ssh, socket)) {
             *self.complaint.lock() = Some(complaint);
@@ -99,7 +142,9 @@ impl Shared {
 
 fn relay(mut ssh: Child, socket: &TcpStream) -> Result<(), String> {
     let _ = socket.set_nodelay(true);
-    if let (Some(stdin), Some(stdout), Ok(outgoing)) = (ssh.stdin.take(), ssh.stdout.take(), socket.try_clone()) {
+    if let (Some(stdin), Some(stdout), Ok(outgoing)) =
+        (ssh.stdin.take(), ssh.stdout.take(), socket.try_clone())
+    {
         let _ = spawn(move || pump(outgoing, stdin));
         pump(stdout, socket);
     }
@@ -121,5 +166,7 @@ fn pump(mut from: impl Read, mut to: impl Write) {
 }
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    std::thread::Builder::new().name("tunnel".into()).spawn(work)
+    std::thread::Builder::new()
+        .name("tunnel".into())
+        .spawn(work)
 }

@@ -114,7 +114,9 @@ impl Spelling {
     pub fn template(&self, first_type: &str) -> Option<&str> {
         let template = match self {
             Self::Always(template) => template,
-            Self::ByType(templates) => templates.get(first_type).or_else(|| templates.get("other"))?,
+            Self::ByType(templates) => templates
+                .get(first_type)
+                .or_else(|| templates.get("other"))?,
         };
         (!template.is_empty()).then_some(template)
     }

@@ -34,16 +34,27 @@ pub fn parse_toml<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T> {
 }
 
 /// Parses, accepting keys and choices in another letter case, and gives the text as respelled.
-pub(super) fn respell_toml<T: DeserializeOwned>(origin: &str, mut text: String) -> Result<(T, String)> {
+pub(super) fn respell_toml<T: DeserializeOwned>(
+    origin: &str,
+    mut text: String,
+) -> Result<(T, String)> {
     loop {
-        let document = toml::Deserializer::parse(&text).map_err(|error| locate(origin, &text, &error, None))?;
+        let document = toml::Deserializer::parse(&text)
+            .map_err(|error| locate(origin, &text, &error, None))?;
         let failure = match serde_path_to_error::deserialize(document) {
             Ok(value) => return Ok((value, text)),
             Err(failure) => failure,
         };
         match respelling(&text, failure.inner()) {
             Some((span, word)) => text.replace_range(span, &word),
-            None => return Err(locate(origin, &text, failure.inner(), Some(failure.path().to_string()))),
+            None => {
+                return Err(locate(
+                    origin,
+                    &text,
+                    failure.inner(),
+                    Some(failure.path().to_string()),
+                ));
+            }
         }
     }
 }
@@ -51,7 +62,12 @@ pub(super) fn respell_toml<T: DeserializeOwned>(origin: &str, mut text: String) 
 /// Serde's message lists the words that it expected, in backticks, after the one that it met.
 fn respelling(text: &str, error: &toml::de::Error) -> Option<(Range<usize>, String)> {
     let plain = |word: &str| word.trim().replace(['-', '_'], "").to_lowercase();
-    let mut words = error.message().strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    let mut words = error
+        .message()
+        .strip_prefix("unknown ")?
+        .split('`')
+        .skip(1)
+        .step_by(2);
     let met = words.next()?;
     let meant = words.find(|word| plain(word) == plain(met))?;
     let span = error.span()?;
@@ -61,16 +77,36 @@ fn respelling(text: &str, error: &toml::de::Error) -> Option<(Range<usize>, Stri
 
 fn locate(origin: &str, text: &str, error: &toml::de::Error, key: Option<String>) -> Error {
     let line = line_at(text, error.span().map_or(0, |span| span.start));
-    let written = text.lines().nth(line - 1).and_then(|line| line.split('\r').next()).unwrap_or_default();
+    let written = text
+        .lines()
+        .nth(line - 1)
+        .and_then(|line| line.split('\r').next())
+        .unwrap_or_default();
     // They come with text pasted from a page or typed on a Chinese keyboard, and look like the real thing.
-    let lookalike = written.chars().find(|c| "\u{a0}\u{3000}“”‘’＝，［］".contains(*c)).filter(|_| key.is_none());
-    let hint = lookalike.map(|c| format!(". The line has {c:?} (U+{:04X}); retype it in plain ASCII", c as u32));
+    let lookalike = written
+        .chars()
+        .find(|c| "\u{a0}\u{3000}“”‘’＝，［］".contains(*c))
+        .filter(|_| key.is_none());
+    let hint = lookalike.map(|c| {
+        format!(
+            ". The line has {c:?} (U+{:04X}); retype it in plain ASCII",
+            c as u32
+        )
+    });
     let key = key.or_else(|| Some(written.split_once('=')?.0.trim().to_owned()));
     let key = key.map(|key| format!(", key `{key}`")).unwrap_or_default();
-    Error::setup(format!("{origin}, line {line}{key}: {}{}", error.message(), hint.unwrap_or_default()))
+    Error::setup(format!(
+        "{origin}, line {line}{key}: {}{}",
+        error.message(),
+        hint.unwrap_or_default()
+    ))
 }
 
 /// The number of the line that holds a byte, from 1.
 pub fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+    text.bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
+        + 1
 }

@@ -44,7 +44,13 @@ pub struct Words(Vec<String>);
 
 impl From<Vec<String>> for Words {
     fn from(items: Vec<String>) -> Self {
-        Self(items.iter().flat_map(|item| item.split_whitespace()).map(str::to_lowercase).collect())
+        Self(
+            items
+                .iter()
+                .flat_map(|item| item.split_whitespace())
+                .map(str::to_lowercase)
+                .collect(),
+        )
     }
 }
 
@@ -59,7 +65,9 @@ impl Words {
         self.0.iter().any(|pattern| {
             (pattern.as_bytes().first() == first || pattern.starts_with('*'))
                 && match pattern.split_once('*') {
-                    Some((start, end)) => word.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+                    Some((start, end)) => word
+                        .strip_prefix(start)
+                        .is_some_and(|rest| rest.ends_with(end)),
                     None => pattern == word,
                 }
         })

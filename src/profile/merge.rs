@@ -8,7 +8,11 @@ pub const NOT_INHERITED: [&str; 6] = ["name", "extends", "aliases", "title", "pr
 /// Tables merge key by key. A list replaces the inherited one, except as `list_rule` says.
 pub fn lay_over(base: &mut Table, layer: Table, path: &str) {
     for (key, value) in layer {
-        let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+        let path = if path.is_empty() {
+            key.clone()
+        } else {
+            format!("{path}.{key}")
+        };
         match (base.get_mut(&key), value) {
             (Some(Value::Table(inherited)), Value::Table(own)) => lay_over(inherited, own, &path),
             (Some(Value::Array(inherited)), Value::Array(own)) => match list_rule(&path) {
@@ -45,7 +49,9 @@ pub fn remove(base: &mut Table, path: &str) {
     if base.remove(path).is_some() {
         return;
     }
-    let Some((head, rest)) = path.split_once('.') else { return };
+    let Some((head, rest)) = path.split_once('.') else {
+        return;
+    };
     match base.get_mut(head) {
         Some(Value::Table(inner)) => remove(inner, rest),
         Some(Value::Array(items)) => items.retain(|item| item.as_str() != Some(rest)),

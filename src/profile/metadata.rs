@@ -33,8 +33,18 @@ pub struct Metadata {
 
 impl Metadata {
     pub(super) fn apply_respelling(&mut self) {
-        let chains = [&mut self.tables, &mut self.columns, &mut self.keys, &mut self.indexes, &mut self.foreign_keys];
-        for sql in chains.into_iter().flatten().filter_map(|step| step.sql.as_mut()) {
+        let chains = [
+            &mut self.tables,
+            &mut self.columns,
+            &mut self.keys,
+            &mut self.indexes,
+            &mut self.foreign_keys,
+        ];
+        for sql in chains
+            .into_iter()
+            .flatten()
+            .filter_map(|step| step.sql.as_mut())
+        {
             for (old, new) in &self.respell {
                 sql.0 = sql.0.replace(old, new);
             }

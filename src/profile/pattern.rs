@@ -16,7 +16,14 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn regex(&self) -> Option<&Regex> {
-        self.compiled.get_or_init(|| RegexBuilder::new(&self.text).case_insensitive(true).build().ok()).as_ref()
+        self.compiled
+            .get_or_init(|| {
+                RegexBuilder::new(&self.text)
+                    .case_insensitive(true)
+                    .build()
+                    .ok()
+            })
+            .as_ref()
     }
 
     pub fn matches(&self, text: &str) -> bool {
@@ -29,7 +36,10 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(text: String) -> Result<Self, String> {
         match regex_syntax::ast::parse::Parser::new().parse(&text) {
-            Ok(_) => Ok(Self { text, compiled: OnceLock::new() }),
+            Ok(_) => Ok(Self {
+                text,
+                compiled: OnceLock::new(),
+            }),
             Err(error) => Err(format!("not a regular expression: {}", error.kind())),
         }
     }

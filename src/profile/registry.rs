@@ -35,10 +35,14 @@ impl Registry {
         let documents = |dir: &'static Dir<'static>| {
             dir.files()
                 .filter(|file| is_toml(file.path()))
-                .filter_map(|file| Some((stem(file.path()), Document::BuiltIn(file.contents_utf8()?))))
+                .filter_map(|file| {
+                    Some((stem(file.path()), Document::BuiltIn(file.contents_utf8()?)))
+                })
         };
         Self {
-            profiles: documents(&BUILT_IN).map(|(name, document)| (name, vec![document])).collect(),
+            profiles: documents(&BUILT_IN)
+                .map(|(name, document)| (name, vec![document]))
+                .collect(),
             parts: BUILT_IN.dirs().flat_map(documents).collect(),
             problems: Vec::new(),
         }
@@ -46,8 +50,12 @@ impl Registry {
 
     /// Adds a folder's profiles. A wrong file fails only the profile that it names.
     pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
-        let files = toml_files(folder)
-            .map_err(|error| Error::setup(format!("Cannot read the profile folder {}: {error}", folder.display())))?;
+        let files = toml_files(folder).map_err(|error| {
+            Error::setup(format!(
+                "Cannot read the profile folder {}: {error}",
+                folder.display()
+            ))
+        })?;
         for path in files {
             let (name, document) = self.read(&path);
             self.profiles.entry(name).or_default().push(document);
@@ -69,10 +77,13 @@ impl Registry {
         let text = read_text(path);
         let declared = text.as_ref().ok().and_then(|text| {
             let table = toml::de::DeTable::parse_recoverable(text).0.into_inner();
-            let (_, name) = table.iter().find(|(key, _)| key.get_ref().eq_ignore_ascii_case("name"))?;
+            let (_, name) = table
+                .iter()
+                .find(|(key, _)| key.get_ref().eq_ignore_ascii_case("name"))?;
             Some(name.get_ref().as_str()?.trim().to_lowercase())
         });
-        let checked = text.and_then(|text| respell_toml::<Profile>(&origin, text).map(|(_, text)| text));
+        let checked =
+            text.and_then(|text| respell_toml::<Profile>(&origin, text).map(|(_, text)| text));
         let document = match checked {
             Ok(text) => Document::User { origin, text },
             Err(error) => {
@@ -108,19 +119,30 @@ impl Registry {
     }
 
     /// The profile with the variants applied that these probe answers select, and their names.
-    pub fn settle(&self, profile: &Profile, answers: &BTreeMap<String, String>) -> Result<(Profile, Vec<String>)> {
+    pub fn settle(
+        &self,
+        profile: &Profile,
+        answers: &BTreeMap<String, String>,
+    ) -> Result<(Profile, Vec<String>)> {
         let holds = |variant: &Profile| {
-            variant.when.iter().all(|(probe, pattern)| pattern.matches(answers.get(probe).map_or("", String::as_str)))
+            variant.when.iter().all(|(probe, pattern)| {
+                pattern.matches(answers.get(probe).map_or("", String::as_str))
+            })
         };
         let with_functions = |mut profile: Profile| {
-            profile.dialect.own_functions = Vec::from_iter(answers.get("own_functions").cloned()).into();
+            profile.dialect.own_functions =
+                Vec::from_iter(answers.get("own_functions").cloned()).into();
             profile
         };
         if !profile.variants.iter().any(holds) {
             return Ok((with_functions(profile.clone()), Vec::new()));
         }
         let mut merged = self.resolve(&profile.name, usize::MAX, 0)?;
-        let layers = merged.get("variants").and_then(Value::as_array).cloned().unwrap_or_default();
+        let layers = merged
+            .get("variants")
+            .and_then(Value::as_array)
+            .cloned()
+            .unwrap_or_default();
         let mut applied = Vec::new();
         for (variant, layer) in profile.variants.iter().zip(layers) {
             if let (true, Value::Table(mut layer)) = (holds(variant), layer) {
@@ -141,10 +163,14 @@ impl Registry {
     /// The profile whose own `product` pattern matches; the longest match wins.
     pub fn for_product(&self, product: &str) -> Option<&str> {
         let matched = |name: &str| {
-            let pattern: super::Pattern = self.own_keys(name)?.remove("product")?.try_into().ok()?;
+            let pattern: super::Pattern =
+                self.own_keys(name)?.remove("product")?.try_into().ok()?;
             Some(pattern.regex()?.find(product)?.len())
         };
-        self.names().filter_map(|name| Some((matched(name)?, name))).max().map(|(_, name)| name)
+        self.names()
+            .filter_map(|name| Some((matched(name)?, name)))
+            .max()
+            .map(|(_, name)| name)
     }
 
     /// The profile that owns a JDBC URL's prefix: of several, the one nearest the root.
@@ -161,14 +187,28 @@ impl Registry {
         let wanted = scheme(url);
         let owns = |name: &&str| {
             let keys = self.own_keys(name).unwrap_or_default();
-            keys.get("jdbc").and_then(|jdbc| jdbc.get("url")?.as_str()).is_some_and(|own| scheme(own) == wanted)
+            keys.get("jdbc")
+                .and_then(|jdbc| jdbc.get("url")?.as_str())
+                .is_some_and(|own| scheme(own) == wanted)
         };
-        self.names().filter(owns).min_by_key(|name| self.ancestors(name)).map(str::to_owned)
+        self.names()
+            .filter(owns)
+            .min_by_key(|name| self.ancestors(name))
+            .map(str::to_owned)
     }
 
     fn ancestors(&self, name: &str) -> usize {
-        let parent = |name: &String| Some(self.own_keys(name)?.get("extends")?.as_str()?.to_lowercase());
-        std::iter::successors(Some(name.to_owned()), parent).take(DEEPEST_INHERITANCE).count()
+        let parent = |name: &String| {
+            Some(
+                self.own_keys(name)?
+                    .get("extends")?
+                    .as_str()?
+                    .to_lowercase(),
+            )
+        };
+        std::iter::successors(Some(name.to_owned()), parent)
+            .take(DEEPEST_INHERITANCE)
+            .count()
     }
 
     fn own_keys(&self, name: &str) -> Option<Table> {
@@ -177,16 +217,27 @@ impl Registry {
 
     fn canonical(&self, name: &str) -> Result<&str> {
         let wanted = name.trim().to_lowercase();
-        let is_wanted = |alias: &Value| alias.as_str().is_some_and(|alias| alias.trim().to_lowercase() == wanted);
-        let has_alias = |documents: &[Document]| {
-            documents.iter().filter_map(|document| document.table().ok()).any(|table| {
-                table.get("aliases").and_then(Value::as_array).is_some_and(|aliases| aliases.iter().any(is_wanted))
-            })
+        let is_wanted = |alias: &Value| {
+            alias
+                .as_str()
+                .is_some_and(|alias| alias.trim().to_lowercase() == wanted)
         };
-        let found = self
-            .profiles
-            .get_key_value(&wanted)
-            .or_else(|| self.profiles.iter().find(|(_, documents)| has_alias(documents)));
+        let has_alias = |documents: &[Document]| {
+            documents
+                .iter()
+                .filter_map(|document| document.table().ok())
+                .any(|table| {
+                    table
+                        .get("aliases")
+                        .and_then(Value::as_array)
+                        .is_some_and(|aliases| aliases.iter().any(is_wanted))
+                })
+        };
+        let found = self.profiles.get_key_value(&wanted).or_else(|| {
+            self.profiles
+                .iter()
+                .find(|(_, documents)| has_alias(documents))
+        });
         found.map(|(name, _)| name.as_str()).ok_or_else(|| {
             let nearest = self.names().min_by_key(|known| strsim::damerau_levenshtein(known, &wanted)).unwrap_or(ROOT);
             let unknown = Error::setup(format!(
@@ -205,14 +256,20 @@ impl Registry {
         let document = &documents[position];
         let layer = document.table()?;
         let parent = match layer.get("extends").and_then(Value::as_str) {
-            Some(parent) => Some(self.canonical(parent).map_err(|error| document.at("extends", &error.message))?),
+            Some(parent) => Some(
+                self.canonical(parent)
+                    .map_err(|error| document.at("extends", &error.message))?,
+            ),
             None if name == ROOT && position == 0 => None,
             None => Some(ROOT),
         };
         let mut merged = match parent {
             None => Table::new(),
             Some(parent) if depth > DEEPEST_INHERITANCE || (parent == name && position == 0) => {
-                return Err(document.at("extends", "the profile inherits from itself. Name another parent."));
+                return Err(document.at(
+                    "extends",
+                    "the profile inherits from itself. Name another parent.",
+                ));
             }
             Some(parent) if parent == name => self.resolve(name, position, depth + 1)?,
             Some(parent) => {
@@ -225,16 +282,31 @@ impl Registry {
         Ok(merged)
     }
 
-    fn apply(&self, base: &mut Table, mut layer: Table, document: Option<&Document>, depth: usize) -> Result<()> {
-        let mut take =
-            |key: &str| layer.remove(key).and_then(|list| list.try_into::<Vec<String>>().ok()).unwrap_or_default();
+    fn apply(
+        &self,
+        base: &mut Table,
+        mut layer: Table,
+        document: Option<&Document>,
+        depth: usize,
+    ) -> Result<()> {
+        let mut take = |key: &str| {
+            layer
+                .remove(key)
+                .and_then(|list| list.try_into::<Vec<String>>().ok())
+                .unwrap_or_default()
+        };
         let (removed, included) = (take("remove"), take("include"));
         for path in removed {
             merge::remove(base, &path);
         }
         for name in included {
-            let Some(part) = self.parts.get(&name.trim().to_lowercase()).filter(|_| depth < DEEPEST_INHERITANCE) else {
-                let cause = format!("the part {name:?} does not exist in parts/, or includes itself.");
+            let Some(part) = self
+                .parts
+                .get(&name.trim().to_lowercase())
+                .filter(|_| depth < DEEPEST_INHERITANCE)
+            else {
+                let cause =
+                    format!("the part {name:?} does not exist in parts/, or includes itself.");
                 return Err(document.map_or_else(
                     || Error::setup(format!("In a variant: {cause}")),
                     |file| file.at("include", &cause),
@@ -264,14 +336,19 @@ impl Document {
     /// An error about a top-level key of this file.
     fn at(&self, key: &str, cause: &str) -> Error {
         let (origin, text) = self.source().unwrap_or_default();
-        let line = text.lines().position(|line| line.trim_start().starts_with(key)).unwrap_or(0) + 1;
+        let line = text
+            .lines()
+            .position(|line| line.trim_start().starts_with(key))
+            .unwrap_or(0)
+            + 1;
         Error::setup(format!("{origin}, line {line}, key `{key}`: {cause}"))
     }
 }
 
 fn finish(name: &str, merged: Table) -> Result<Profile> {
-    let mut profile: Profile =
-        merged.try_into().map_err(|error| Error::setup(format!("The profile {name:?} is wrong: {error}")))?;
+    let mut profile: Profile = merged
+        .try_into()
+        .map_err(|error| Error::setup(format!("The profile {name:?} is wrong: {error}")))?;
     profile.name = name.to_owned();
     profile.metadata.apply_respelling();
     if profile.title.is_empty() {
@@ -281,16 +358,23 @@ fn finish(name: &str, merged: Table) -> Result<Profile> {
 }
 
 fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }
 
 fn toml_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut files: Vec<_> =
-        std::fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| is_toml(path)).collect();
+    let mut files: Vec<_> = std::fs::read_dir(folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| is_toml(path))
+        .collect();
     files.sort();
     Ok(files)
 }
@@ -310,7 +394,11 @@ mod tests {
                     profile.probes.contains_key(probe)
                         || ["product", "version", "driver", "bridge"].contains(&probe.as_str())
                 };
-                assert!(variant.when.keys().all(is_asked), "{name}: {:?}", variant.when);
+                assert!(
+                    variant.when.keys().all(is_asked),
+                    "{name}: {:?}",
+                    variant.when
+                );
                 variant.when.clear();
             }
             registry.settle(&profile, &BTreeMap::new()).unwrap();

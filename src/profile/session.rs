@@ -108,8 +108,18 @@ pub struct ErrorRule {
 
 impl ErrorRule {
     pub fn matches(&self, error: &Error) -> bool {
-        self.state.as_ref().is_none_or(|start| error.sql_state.as_ref().is_some_and(|state| state.starts_with(start)))
-            && (self.codes.is_empty() || error.vendor_code.is_some_and(|code| self.codes.contains(&code)))
-            && self.message.as_ref().is_none_or(|pattern| pattern.matches(&error.message))
+        self.state.as_ref().is_none_or(|start| {
+            error
+                .sql_state
+                .as_ref()
+                .is_some_and(|state| state.starts_with(start))
+        }) && (self.codes.is_empty()
+            || error
+                .vendor_code
+                .is_some_and(|code| self.codes.contains(&code)))
+            && self
+                .message
+                .as_ref()
+                .is_none_or(|pattern| pattern.matches(&error.message))
     }
 }

@@ -46,29 +46,47 @@ pub struct CacheStatus {
 
 impl CacheStatus {
     pub fn hit_rate(&self) -> String {
-        format!("{:.2}%", 100.0 * self.hits as f64 / (self.hits + self.misses).max(1) as f64)
+        format!(
+            "{:.2}%",
+            100.0 * self.hits as f64 / (self.hits + self.misses).max(1) as f64
+        )
     }
 }
 
 fn fresh<T: Clone>(cached: Option<&(Instant, T)>, lifetime: Duration) -> Option<T> {
-    cached.filter(|(since, _)| since.elapsed() < lifetime).map(|(_, value)| value.clone())
+    cached
+        .filter(|(since, _)| since.elapsed() < lifetime)
+        .map(|(_, value)| value.clone())
 }
 
 impl State {
     fn counted<T>(&mut self, found: Option<T>) -> Option<T> {
-        *if found.is_some() { &mut self.hits } else { &mut self.misses } += 1;
+        *if found.is_some() {
+            &mut self.hits
+        } else {
+            &mut self.misses
+        } += 1;
         found
     }
 }
 
 impl Catalog {
     pub fn new(pool: Arc<Pool>) -> Self {
-        Self { pool, experience: Mutex::default(), state: Mutex::default() }
+        Self {
+            pool,
+            experience: Mutex::default(),
+            state: Mutex::default(),
+        }
     }
 
     pub fn clear(&self) {
         let mut state = self.state.lock();
-        *state = State { generation: state.generation + 1, hits: state.hits, misses: state.misses, ..State::default() };
+        *state = State {
+            generation: state.generation + 1,
+            hits: state.hits,
+            misses: state.misses,
+            ..State::default()
+        };
     }
 
     /// Has the next read start from the first step again, as after a change of privileges.
@@ -83,9 +101,22 @@ impl Catalog {
 
     pub fn status(&self) -> CacheStatus {
         let state = self.state.lock();
-        let times = state.listing.iter().map(|(since, _)| since).chain(state.tables.values().map(|(since, _)| since));
-        let age = times.map(Instant::elapsed).filter(|age| *age < LIFETIME).max();
-        let cached_at = age.and_then(|age| Timestamp::now().checked_sub(age).ok()?.round(jiff::Unit::Millisecond).ok());
+        let times = state
+            .listing
+            .iter()
+            .map(|(since, _)| since)
+            .chain(state.tables.values().map(|(since, _)| since));
+        let age = times
+            .map(Instant::elapsed)
+            .filter(|age| *age < LIFETIME)
+            .max();
+        let cached_at = age.and_then(|age| {
+            Timestamp::now()
+                .checked_sub(age)
+                .ok()?
+                .round(jiff::Unit::Millisecond)
+                .ok()
+        });
         CacheStatus {
             cached_at,
             expires_at: cached_at.and_then(|at| at.checked_add(LIFETIME).ok()),
@@ -118,11 +149,25 @@ impl Catalog {
     }
 
     /// The tables that a name may mean: see `Listing::find`.
-    pub fn find(&self, call: &Call, written: &TableName, default_schema: &str) -> Result<Vec<TableEntry>> {
-        let find =
-            |listing: Arc<Listing>| listing.find(written, default_schema).into_iter().cloned().collect::<Vec<_>>();
+    pub fn find(
+        &self,
+        call: &Call,
+        written: &TableName,
+        default_schema: &str,
+    ) -> Result<Vec<TableEntry>> {
+        let find = |listing: Arc<Listing>| {
+            listing
+                .find(written, default_schema)
+                .into_iter()
+                .cloned()
+                .collect::<Vec<_>>()
+        };
         let found = find(self.listing(call)?);
-        if found.is_empty() { self.listing_newer_than(call, SHORTEST_LIFETIME).map(find) } else { Ok(found) }
+        if found.is_empty() {
+            self.listing_newer_than(call, SHORTEST_LIFETIME).map(find)
+        } else {
+            Ok(found)
+        }
     }
 
     /// The table of exactly this name, found without listing the others.
@@ -132,7 +177,11 @@ impl Catalog {
             return Ok(Some(table.entry.clone()));
         }
         if let Some(listing) = fresh(state.listing.as_ref(), LIFETIME) {
-            return Ok(listing.find(name, "").into_iter().find(|entry| entry.name == *name).cloned());
+            return Ok(listing
+                .find(name, "")
+                .into_iter()
+                .find(|entry| entry.name == *name)
+                .cloned());
         }
         drop(state);
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
@@ -149,31 +198,58 @@ impl Catalog {
     /// One structure for each entry, in order.
     pub fn tables(&self, call: &Call, entries: &[&TableEntry]) -> Result<Vec<Arc<Table>>> {
         let mut state = self.state.lock();
-        let cached: Vec<_> = entries.iter().map(|entry| fresh(state.tables.get(&entry.name), LIFETIME)).collect();
-        let missing: Vec<_> =
-            entries.iter().zip(&cached).filter(|(_, table)| table.is_none()).map(|(entry, _)| *entry).collect();
+        let cached: Vec<_> = entries
+            .iter()
+            .map(|entry| fresh(state.tables.get(&entry.name), LIFETIME))
+            .collect();
+        let missing: Vec<_> = entries
+            .iter()
+            .zip(&cached)
+            .filter(|(_, table)| table.is_none())
+            .map(|(entry, _)| *entry)
+            .collect();
         state.counted(missing.is_empty().then_some(()));
         let generation = state.generation;
         drop(state);
         let mut read = Vec::new();
-        for batch in missing.chunks(if missing.len() > READ_SINGLY { missing.len() } else { 1 }) {
-            let tables =
-                Inspector::with(&self.pool, call, &self.experience, |inspector| read_tables(inspector, batch))?;
+        for batch in missing.chunks(if missing.len() > READ_SINGLY {
+            missing.len()
+        } else {
+            1
+        }) {
+            let tables = Inspector::with(&self.pool, call, &self.experience, |inspector| {
+                read_tables(inspector, batch)
+            })?;
             read.extend(tables.into_iter().map(Arc::new));
         }
         let mut state = self.state.lock();
         if state.generation == generation && !read.is_empty() {
-            state.tables.retain(|_, (since, _)| since.elapsed() < LIFETIME);
-            state.tables.extend(read.iter().map(|table| (table.entry.name.clone(), (Instant::now(), table.clone()))));
+            state
+                .tables
+                .retain(|_, (since, _)| since.elapsed() < LIFETIME);
+            state.tables.extend(
+                read.iter()
+                    .map(|table| (table.entry.name.clone(), (Instant::now(), table.clone()))),
+            );
         }
         let mut read = read.into_iter();
-        Ok(cached.into_iter().filter_map(|table| table.or_else(|| read.next())).collect())
+        Ok(cached
+            .into_iter()
+            .filter_map(|table| table.or_else(|| read.next()))
+            .collect())
     }
 
     /// Outlines of many tables, by a few bulk queries, and what could not be read. Not cached.
-    pub fn outlines(&self, call: &Call, entries: &[&TableEntry]) -> Result<(Vec<Outline>, Vec<String>)> {
+    pub fn outlines(
+        &self,
+        call: &Call,
+        entries: &[&TableEntry],
+    ) -> Result<(Vec<Outline>, Vec<String>)> {
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
-            Ok((read_outlines(inspector, entries)?, inspector.warnings.clone()))
+            Ok((
+                read_outlines(inspector, entries)?,
+                inspector.warnings.clone(),
+            ))
         })
     }
 
@@ -181,13 +257,17 @@ impl Catalog {
     pub fn try_steps(&self, call: &Call, sample: Option<&TableName>) -> Result<Vec<StepReport>> {
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
             let mut ignored = by_table(|_, _| None::<()>);
-            let mut reports = inspector.try_each(CatalogPart::Tables, Wanted::Everything, &mut ignored);
-            for part in [CatalogPart::Columns, CatalogPart::Keys, CatalogPart::Indexes, CatalogPart::ForeignKeys] {
-                reports.extend(
-                    sample
-                        .into_iter()
-                        .flat_map(|table| inspector.try_each(part, Wanted::These(&[table]), &mut ignored)),
-                );
+            let mut reports =
+                inspector.try_each(CatalogPart::Tables, Wanted::Everything, &mut ignored);
+            for part in [
+                CatalogPart::Columns,
+                CatalogPart::Keys,
+                CatalogPart::Indexes,
+                CatalogPart::ForeignKeys,
+            ] {
+                reports.extend(sample.into_iter().flat_map(|table| {
+                    inspector.try_each(part, Wanted::These(&[table]), &mut ignored)
+                }));
             }
             Ok(reports)
         })

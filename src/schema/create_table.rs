@@ -1,7 +1,8 @@
 //! Reads a table's structure out of its `CREATE TABLE` text, the last resort of a chain.
 
 use sqlparser::ast::{
-    ColumnDef, ColumnOption, CreateTable, Expr, ForeignKeyConstraint, Ident, IndexColumn, Statement, TableConstraint,
+    ColumnDef, ColumnOption, CreateTable, Expr, ForeignKeyConstraint, Ident, IndexColumn,
+    Statement, TableConstraint,
 };
 use sqlparser::dialect::{Dialect, GenericDialect, HiveDialect, MySqlDialect, SQLiteDialect};
 use sqlparser::parser::Parser;
@@ -13,15 +14,29 @@ type Cells = Vec<Option<String>>;
 
 /// The labels and rows that a catalog query for `part` would give.
 pub(super) fn read(text: &str, part: CatalogPart) -> Result<(&'static [&'static str], Vec<Cells>)> {
-    let table = parse(text)
-        .ok_or_else(|| Error::new(ErrorKind::Database, "its text is not a CREATE TABLE that anydb can read"))?;
-    let inline =
-        table.columns.iter().flat_map(|column| column.options.iter().map(move |option| (column, &option.option)));
+    let table = parse(text).ok_or_else(|| {
+        Error::new(
+            ErrorKind::Database,
+            "its text is not a CREATE TABLE that anydb can read",
+        )
+    })?;
+    let inline = table.columns.iter().flat_map(|column| {
+        column
+            .options
+            .iter()
+            .map(move |option| (column, &option.option))
+    });
     let constraints = table.constraints.iter();
     Ok(match part {
         CatalogPart::Tables => return Err(Error::setup("a create-table step cannot list tables")),
         CatalogPart::Columns => (
-            &["column_name", "data_type", "nullable", "default_value", "comment"],
+            &[
+                "column_name",
+                "data_type",
+                "nullable",
+                "default_value",
+                "comment",
+            ],
             table.columns.iter().map(column).collect(),
         ),
         CatalogPart::Keys => {
@@ -32,9 +47,18 @@ pub(super) fn read(text: &str, part: CatalogPart) -> Result<(&'static [&'static 
                 TableConstraint::PrimaryKey(key) => names(&key.columns),
                 _ => Vec::new(),
             });
-            (&["column_name"], inline.chain(declared).map(|name| vec![Some(name)]).collect())
+            (
+                &["column_name"],
+                inline
+                    .chain(declared)
+                    .map(|name| vec![Some(name)])
+                    .collect(),
+            )
         }
-        CatalogPart::Indexes => (&["index_name", "column_name", "is_unique"], constraints.flat_map(index).collect()),
+        CatalogPart::Indexes => (
+            &["index_name", "column_name", "is_unique"],
+            constraints.flat_map(index).collect(),
+        ),
         CatalogPart::ForeignKeys => {
             let inline = inline.filter_map(|(column, option)| match option {
                 ColumnOption::ForeignKey(key) => Some((key, std::slice::from_ref(&column.name))),
@@ -44,18 +68,39 @@ pub(super) fn read(text: &str, part: CatalogPart) -> Result<(&'static [&'static 
                 TableConstraint::ForeignKey(key) => Some((key, key.columns.as_slice())),
                 _ => None,
             });
-            let labels =
-                &["constraint_name", "column_name", "referenced_schema", "referenced_table", "referenced_column"];
-            (labels, inline.chain(declared).flat_map(|(key, columns)| foreign_key(key, columns)).collect())
+            let labels = &[
+                "constraint_name",
+                "column_name",
+                "referenced_schema",
+                "referenced_table",
+                "referenced_column",
+            ];
+            (
+                labels,
+                inline
+                    .chain(declared)
+                    .flat_map(|(key, columns)| foreign_key(key, columns))
+                    .collect(),
+            )
         }
     })
 }
 
 /// The text's dialect is not known, and any reading that parses serves.
 fn parse(text: &str) -> Option<CreateTable> {
-    let dialects: [&dyn Dialect; 4] = [&MySqlDialect {}, &GenericDialect, &SQLiteDialect {}, &HiveDialect {}];
+    let dialects: [&dyn Dialect; 4] = [
+        &MySqlDialect {},
+        &GenericDialect,
+        &SQLiteDialect {},
+        &HiveDialect {},
+    ];
     dialects.into_iter().find_map(|dialect| {
-        match Parser::new(dialect).try_with_sql(text).ok()?.parse_statement().ok()? {
+        match Parser::new(dialect)
+            .try_with_sql(text)
+            .ok()?
+            .parse_statement()
+            .ok()?
+        {
             Statement::CreateTable(table) => Some(table),
             _ => None,
         }
@@ -91,14 +136,19 @@ fn names(columns: &[IndexColumn]) -> Vec<String> {
 
 fn index(constraint: &TableConstraint) -> Vec<Cells> {
     let (name, columns, unique) = match constraint {
-        TableConstraint::Unique(index) => {
-            (index.index_name.as_ref().or(index.name.as_ref()), names(&index.columns), true)
-        }
+        TableConstraint::Unique(index) => (
+            index.index_name.as_ref().or(index.name.as_ref()),
+            names(&index.columns),
+            true,
+        ),
         TableConstraint::Index(index) => (index.name.as_ref(), names(&index.columns), false),
         _ => return Vec::new(),
     };
     let name = name.map_or_else(|| columns.join("_"), |name| name.value.clone());
-    columns.into_iter().map(|column| vec![Some(name.clone()), Some(column), Some(unique.to_string())]).collect()
+    columns
+        .into_iter()
+        .map(|column| vec![Some(name.clone()), Some(column), Some(unique.to_string())])
+        .collect()
 }
 
 fn foreign_key(key: &ForeignKeyConstraint, columns: &[Ident]) -> Vec<Cells> {

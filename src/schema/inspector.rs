@@ -56,10 +56,20 @@ impl<'a> Inspector<'a> {
     ) -> Result<T> {
         loop {
             let lease = pool.borrow(call)?;
-            let mut inspector =
-                Self { settled: lease.settled().clone(), lease, call, experience, warnings: Vec::new() };
-            match inspector.lease.enter(Mode::Read).and_then(|()| work(&mut inspector)) {
-                Err(error) if error.kind == ErrorKind::Connection && inspector.lease.is_reused() => {}
+            let mut inspector = Self {
+                settled: lease.settled().clone(),
+                lease,
+                call,
+                experience,
+                warnings: Vec::new(),
+            };
+            match inspector
+                .lease
+                .enter(Mode::Read)
+                .and_then(|()| work(&mut inspector))
+            {
+                Err(error)
+                    if error.kind == ErrorKind::Connection && inspector.lease.is_reused() => {}
                 result => {
                     call.finish_later(inspector.lease);
                     return result;
@@ -69,7 +79,12 @@ impl<'a> Inspector<'a> {
     }
 
     /// Fills `collector` from the first step that works. Fails only if every step does.
-    pub fn read(&mut self, part: CatalogPart, wanted: Wanted<'_>, collector: &mut dyn Collector) -> Result<()> {
+    pub fn read(
+        &mut self,
+        part: CatalogPart,
+        wanted: Wanted<'_>,
+        collector: &mut dyn Collector,
+    ) -> Result<()> {
         let profile = self.settled.profile.clone();
         let mut order = chain(&profile.metadata, part);
         let experience = self.experience.lock();
@@ -88,18 +103,24 @@ impl<'a> Inspector<'a> {
                 Ok(0) if !believed => silent = true,
                 Ok(rows) => {
                     let mut experience = self.experience.lock();
-                    experience.failed.extend(failures.iter().map(|(position, _)| (part, *position)));
-                    experience.proven.extend((rows > 0).then_some((part, position)));
-                    self.warnings.extend(
-                        step.lacks
-                            .iter()
-                            .map(|lacks| format!("Could not be read with this account or driver: {lacks}.")),
-                    );
+                    experience
+                        .failed
+                        .extend(failures.iter().map(|(position, _)| (part, *position)));
+                    experience
+                        .proven
+                        .extend((rows > 0).then_some((part, position)));
+                    self.warnings.extend(step.lacks.iter().map(|lacks| {
+                        format!("Could not be read with this account or driver: {lacks}.")
+                    }));
                     return Ok(());
                 }
                 Err(error) if error.ends_call() => return Err(error),
                 Err(error) => {
-                    tracing::debug!("a {:?} step for {} failed: {error}", step.kind, part_name(part));
+                    tracing::debug!(
+                        "a {:?} step for {} failed: {error}",
+                        step.kind,
+                        part_name(part)
+                    );
                     collector.clear();
                     failures.push((position, error));
                 }
@@ -110,12 +131,22 @@ impl<'a> Inspector<'a> {
         }
         let cause = failures
             .first()
-            .map_or("the profile has no step for them", |(_, error)| error.message.lines().next().unwrap_or_default());
-        Err(Error::new(ErrorKind::Database, format!("The {} could not be read: {cause}", part_name(part))))
+            .map_or("the profile has no step for them", |(_, error)| {
+                error.message.lines().next().unwrap_or_default()
+            });
+        Err(Error::new(
+            ErrorKind::Database,
+            format!("The {} could not be read: {cause}", part_name(part)),
+        ))
     }
 
     /// As `read`, for a part without which the answer is still of use.
-    pub fn read_or_warn(&mut self, part: CatalogPart, wanted: Wanted<'_>, collector: &mut dyn Collector) -> Result<()> {
+    pub fn read_or_warn(
+        &mut self,
+        part: CatalogPart,
+        wanted: Wanted<'_>,
+        collector: &mut dyn Collector,
+    ) -> Result<()> {
         match self.read(part, wanted, collector) {
             Err(error) if !error.ends_call() => self.warnings.push(error.message),
             other => other?,
@@ -136,7 +167,10 @@ impl<'a> Inspector<'a> {
             kind: step.kind,
             rows: self.run(part, step, wanted, collector),
         };
-        chain(&profile.metadata, part).into_iter().map(report).collect()
+        chain(&profile.metadata, part)
+            .into_iter()
+            .map(report)
+            .collect()
     }
 
     /// Runs a step once if it can cover all that is wanted, else once a schema, else once a table.
@@ -154,13 +188,25 @@ impl<'a> Inspector<'a> {
             numbers: &[],
         };
         let levels = match wanted {
-            Wanted::Everything => vec![vec![Blanks::default()], vec![scope(&settled.default_schema, None)]],
+            Wanted::Everything => vec![
+                vec![Blanks::default()],
+                vec![scope(&settled.default_schema, None)],
+            ],
             Wanted::These(tables) => {
-                let schemas: BTreeSet<&str> = tables.iter().map(|table| table.schema.as_str()).collect();
+                let schemas: BTreeSet<&str> =
+                    tables.iter().map(|table| table.schema.as_str()).collect();
                 let whole = (schemas.len() > 1).then(|| vec![Blanks::default()]);
-                let by_schema = (tables.len() > 1).then(|| schemas.iter().map(|schema| scope(schema, None)).collect());
-                let by_table = tables.iter().map(|table| scope(&table.schema, Some(table.name.as_str()))).collect();
-                whole.into_iter().chain(by_schema).chain([by_table]).collect()
+                let by_schema = (tables.len() > 1)
+                    .then(|| schemas.iter().map(|schema| scope(schema, None)).collect());
+                let by_table = tables
+                    .iter()
+                    .map(|table| scope(&table.schema, Some(table.name.as_str())))
+                    .collect();
+                whole
+                    .into_iter()
+                    .chain(by_schema)
+                    .chain([by_table])
+                    .collect()
             }
         };
         let mut outcome = Err(needs_more());
@@ -186,7 +232,10 @@ impl<'a> Inspector<'a> {
         for scope in scopes {
             match self.run_once(part, step, *scope, collector) {
                 Ok(taken) => *rows.get_or_insert(0) += taken,
-                Err(error) if error.ends_call() || (rows.is_none() && error.kind == ErrorKind::Unsupported) => {
+                Err(error)
+                    if error.ends_call()
+                        || (rows.is_none() && error.kind == ErrorKind::Unsupported) =>
+                {
                     return Err(error);
                 }
                 Err(error) => {
@@ -218,44 +267,85 @@ impl<'a> Inspector<'a> {
         scope: Blanks<'_>,
         collector: &mut dyn Collector,
     ) -> Result<usize> {
-        let Settled { profile, default_schema, .. } = self.settled.as_ref();
-        let mut sink = RecordSink { part, scope, default_schema, labels: step.labels.clone(), collector, taken: 0 };
+        let Settled {
+            profile,
+            default_schema,
+            ..
+        } = self.settled.as_ref();
+        let mut sink = RecordSink {
+            part,
+            scope,
+            default_schema,
+            labels: step.labels.clone(),
+            collector,
+            taken: 0,
+        };
         if step.kind == StepKind::Driver {
             self.lease.catalog(self.call, part, scope, &mut sink)?;
             return Ok(sink.taken);
         }
-        let sql = step.sql.as_ref().ok_or_else(|| Error::setup("the step has no `sql`"))?;
-        let fill = if step.kind == StepKind::Query { Runnable::from_query_template } else { Runnable::from_template };
+        let sql = step
+            .sql
+            .as_ref()
+            .ok_or_else(|| Error::setup("the step has no `sql`"))?;
+        let fill = if step.kind == StepKind::Query {
+            Runnable::from_query_template
+        } else {
+            Runnable::from_template
+        };
         let statement = fill(sql, &profile.syntax, scope).ok_or_else(needs_more)?;
         if !matches!(step.kind, StepKind::EmptySelect | StepKind::CreateTable) {
-            self.lease.run(self.call, &statement, Fetch::default(), &mut sink)?;
+            self.lease
+                .run(self.call, &statement, Fetch::default(), &mut sink)?;
             return Ok(sink.taken);
         }
         let mut result = Rows::default();
-        self.lease.run(self.call, &statement, Fetch::default(), &mut result)?;
+        self.lease
+            .run(self.call, &statement, Fetch::default(), &mut result)?;
         let (labels, rows) = if step.kind == StepKind::EmptySelect {
             let describe = |column: Column| vec![Some(column.label), Some(column.type_name)];
-            (&["column_name", "data_type"][..], result.columns.into_iter().map(describe).collect())
+            (
+                &["column_name", "data_type"][..],
+                result.columns.into_iter().map(describe).collect(),
+            )
         } else {
-            let cells = result.rows.first().into_iter().flatten().filter_map(Value::text);
+            let cells = result
+                .rows
+                .first()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::text);
             create_table::read(
-                &cells.filter(|cell| cell.contains('(')).max_by_key(|cell| cell.len()).unwrap_or_default(),
+                &cells
+                    .filter(|cell| cell.contains('('))
+                    .max_by_key(|cell| cell.len())
+                    .unwrap_or_default(),
                 part,
             )?
         };
-        let column =
-            |label: &&str| Column { label: (*label).to_owned(), type_name: String::new(), kind: ValueKind::Text };
+        let column = |label: &&str| Column {
+            label: (*label).to_owned(),
+            type_name: String::new(),
+            kind: ValueKind::Text,
+        };
         sink.columns(&labels.iter().map(column).collect::<Vec<_>>())?;
         for row in rows {
-            let _ =
-                sink.row(&mut row.into_iter().map(|cell| cell.map_or(Value::Null, Value::Text)).collect::<Vec<_>>())?;
+            let _ = sink.row(
+                &mut row
+                    .into_iter()
+                    .map(|cell| cell.map_or(Value::Null, Value::Text))
+                    .collect::<Vec<_>>(),
+            )?;
         }
         Ok(sink.taken)
     }
 }
 
 fn needs_more() -> Error {
-    Error::new(ErrorKind::Unsupported, "the step needs a schema or table that is not known")
+    Error::new(
+        ErrorKind::Unsupported,
+        "the step needs a schema or table that is not known",
+    )
 }
 
 fn chain(metadata: &Metadata, part: CatalogPart) -> Vec<(usize, &Step)> {

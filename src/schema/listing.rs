@@ -21,7 +21,9 @@ impl Collector for Vec<TableEntry> {
     fn add(&mut self, name: TableName, record: &Record<'_>) {
         self.push(TableEntry {
             name,
-            is_view: record.text("table_type").is_some_and(|kind| kind.to_lowercase().contains("view")),
+            is_view: record
+                .text("table_type")
+                .is_some_and(|kind| kind.to_lowercase().contains("view")),
             comment: record.string("comment"),
             estimated_rows: record.count("estimated_rows"),
         });
@@ -34,20 +36,43 @@ impl Listing {
         entries.dedup_by(|a, b| a.name == b.name);
         let mut by_lowercase_name = HashMap::<_, Vec<_>>::new();
         for (position, entry) in entries.iter().enumerate() {
-            by_lowercase_name.entry(entry.name.name.to_lowercase()).or_default().push(position);
+            by_lowercase_name
+                .entry(entry.name.name.to_lowercase())
+                .or_default()
+                .push(position);
         }
-        Self { entries, warnings, by_lowercase_name }
+        Self {
+            entries,
+            warnings,
+            by_lowercase_name,
+        }
     }
 
     /// The tables that a name may mean, in any letter case. A bare name means those of the default
     /// schema, or failing that of any other.
     pub fn find(&self, written: &TableName, default_schema: &str) -> Vec<&TableEntry> {
-        let positions = self.by_lowercase_name.get(&written.name.to_lowercase()).into_iter().flatten();
+        let positions = self
+            .by_lowercase_name
+            .get(&written.name.to_lowercase())
+            .into_iter()
+            .flatten();
         let named: Vec<_> = positions.map(|position| &self.entries[*position]).collect();
-        let schema = if written.schema.is_empty() { default_schema } else { &written.schema }.to_lowercase();
-        let in_schema: Vec<_> =
-            named.iter().copied().filter(|entry| entry.name.schema.to_lowercase() == schema).collect();
-        if in_schema.is_empty() && written.schema.is_empty() { named } else { in_schema }
+        let schema = if written.schema.is_empty() {
+            default_schema
+        } else {
+            &written.schema
+        }
+        .to_lowercase();
+        let in_schema: Vec<_> = named
+            .iter()
+            .copied()
+            .filter(|entry| entry.name.schema.to_lowercase() == schema)
+            .collect();
+        if in_schema.is_empty() && written.schema.is_empty() {
+            named
+        } else {
+            in_schema
+        }
     }
 }
 
@@ -58,7 +83,9 @@ pub fn parse_name(text: &str) -> TableName {
     let mut closing = None;
     while let (Some(character), Some(part)) = (characters.next(), parts.last_mut()) {
         match (character, closing) {
-            (_, Some(quote)) if character == quote && characters.next_if_eq(&quote).is_none() => closing = None,
+            (_, Some(quote)) if character == quote && characters.next_if_eq(&quote).is_none() => {
+                closing = None
+            }
             ('"' | '`', None) if part.is_empty() => closing = Some(character),
             ('[', None) if part.is_empty() => closing = Some(']'),
             ('.', None) => parts.push(String::new()),
@@ -66,7 +93,10 @@ pub fn parse_name(text: &str) -> TableName {
         }
     }
     let name = parts.pop().unwrap_or_default();
-    TableName { schema: parts.pop().unwrap_or_default(), name }
+    TableName {
+        schema: parts.pop().unwrap_or_default(),
+        name,
+    }
 }
 
 #[cfg(test)]
@@ -76,7 +106,10 @@ mod tests {
     #[test]
     fn names_are_read_in_any_quotes() {
         assert_eq!(parse_name(" orders "), TableName::new("", "orders"));
-        assert_eq!(parse_name(r#"db."My.Schema"."a""b""#), TableName::new("My.Schema", "a\"b"));
+        assert_eq!(
+            parse_name(r#"db."My.Schema"."a""b""#),
+            TableName::new("My.Schema", "a\"b")
+        );
         assert_eq!(parse_name("[dbo].`订单`"), TableName::new("dbo", "订单"));
     }
 }

@@ -40,7 +40,10 @@ impl From<&Table> for Outline {
     }
 }
 
-pub(super) fn read_outlines(inspector: &mut Inspector<'_>, entries: &[&TableEntry]) -> Result<Vec<Outline>> {
+pub(super) fn read_outlines(
+    inspector: &mut Inspector<'_>,
+    entries: &[&TableEntry],
+) -> Result<Vec<Outline>> {
     let mut texts = HashSet::<Arc<str>>::new();
     let mut shared = |text: &str| {
         texts.get(text).cloned().unwrap_or_else(|| {
@@ -59,11 +62,14 @@ pub(super) fn read_outlines(inspector: &mut Inspector<'_>, entries: &[&TableEntr
     let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
     inspector.read_or_warn(CatalogPart::Columns, Wanted::These(&names), &mut columns)?;
     let keys = read_keys(inspector, entries)?;
-    let outlines = entries.iter().zip(keys).map(|(entry, (primary_key, foreign_keys))| Outline {
-        entry: (*entry).clone(),
-        columns: columns.take(&entry.name),
-        primary_key,
-        foreign_keys,
-    });
+    let outlines = entries
+        .iter()
+        .zip(keys)
+        .map(|(entry, (primary_key, foreign_keys))| Outline {
+            entry: (*entry).clone(),
+            columns: columns.take(&entry.name),
+            primary_key,
+            foreign_keys,
+        });
     Ok(outlines.collect())
 }

@@ -22,7 +22,10 @@ pub(super) struct Record<'a> {
 impl Record<'_> {
     /// Blank text counts as missing. Some catalogs pad their names with spaces.
     pub fn text(&self, label: &str) -> Option<Cow<'_, str>> {
-        let text = match self.row.get(self.labels.iter().position(|known| known == label)?)? {
+        let text = match self
+            .row
+            .get(self.labels.iter().position(|known| known == label)?)?
+        {
             Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
             value => value.text()?,
         };
@@ -38,12 +41,21 @@ impl Record<'_> {
     }
 
     pub fn flag(&self, label: &str) -> Option<bool> {
-        Some(self.text(label)?.trim_start().starts_with(['1', 't', 'T', 'y', 'Y']))
+        Some(
+            self.text(label)?
+                .trim_start()
+                .starts_with(['1', 't', 'T', 'y', 'Y']),
+        )
     }
 
     /// Engines write "not known" as a negative number.
     pub fn count(&self, label: &str) -> Option<u64> {
-        self.text(label)?.trim().parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| number as u64)
+        self.text(label)?
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|number| *number >= 0.0)
+            .map(|number| number as u64)
     }
 }
 
@@ -61,25 +73,43 @@ pub(super) struct RecordSink<'a> {
 impl RowSink for RecordSink<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
         let given = self.labels.len();
-        self.labels.extend(columns.iter().skip(given).map(|column| column.label.clone()));
-        self.labels.iter_mut().for_each(|label| *label = label.trim().to_lowercase());
+        self.labels.extend(
+            columns
+                .iter()
+                .skip(given)
+                .map(|column| column.label.clone()),
+        );
+        self.labels
+            .iter_mut()
+            .for_each(|label| *label = label.trim().to_lowercase());
         let required: &[&str] = match self.part {
             CatalogPart::Tables => &["table_name"],
             CatalogPart::Columns | CatalogPart::Keys => &["column_name"],
             CatalogPart::Indexes => &["index_name", "column_name"],
             CatalogPart::ForeignKeys => &["column_name", "referenced_table"],
         };
-        match required.iter().find(|label| !self.labels.iter().any(|known| known == *label)) {
-            Some(label) => Err(Error::setup(format!("its result has no column labelled {label}"))),
+        match required
+            .iter()
+            .find(|label| !self.labels.iter().any(|known| known == *label))
+        {
+            Some(label) => Err(Error::setup(format!(
+                "its result has no column labelled {label}"
+            ))),
             None => Ok(()),
         }
     }
 
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>> {
-        let record = Record { labels: &self.labels, row };
-        let schema =
-            record.string("schema_name").unwrap_or_else(|| self.scope.schema.unwrap_or(self.default_schema).to_owned());
-        let name = record.string("table_name").or_else(|| self.scope.table.map(str::to_owned));
+        let record = Record {
+            labels: &self.labels,
+            row,
+        };
+        let schema = record
+            .string("schema_name")
+            .unwrap_or_else(|| self.scope.schema.unwrap_or(self.default_schema).to_owned());
+        let name = record
+            .string("table_name")
+            .or_else(|| self.scope.table.map(str::to_owned));
         let in_scope = |name: &String| {
             self.scope.table.is_none_or(|wanted| wanted == name)
                 && self.scope.schema.is_none_or(|wanted| wanted == schema)

@@ -15,8 +15,13 @@ pub(super) struct ByTable<T, F> {
     make: F,
 }
 
-pub(super) fn by_table<T, F: FnMut(&TableName, &Record<'_>) -> Option<T>>(make: F) -> ByTable<T, F> {
-    ByTable { rows: HashMap::new(), make }
+pub(super) fn by_table<T, F: FnMut(&TableName, &Record<'_>) -> Option<T>>(
+    make: F,
+) -> ByTable<T, F> {
+    ByTable {
+        rows: HashMap::new(),
+        make,
+    }
 }
 
 impl<T, F: FnMut(&TableName, &Record<'_>) -> Option<T>> Collector for ByTable<T, F> {
@@ -26,7 +31,10 @@ impl<T, F: FnMut(&TableName, &Record<'_>) -> Option<T>> Collector for ByTable<T,
 
     fn add(&mut self, table: TableName, record: &Record<'_>) {
         if let Some(item) = (self.make)(&table, record) {
-            self.rows.entry(table).or_default().push((record.count("position").unwrap_or(0) as u32, item));
+            self.rows
+                .entry(table)
+                .or_default()
+                .push((record.count("position").unwrap_or(0) as u32, item));
         }
     }
 }
@@ -42,7 +50,10 @@ impl<T, F> ByTable<T, F> {
     }
 }
 
-pub(super) fn read_tables(inspector: &mut Inspector<'_>, entries: &[&TableEntry]) -> Result<Vec<Table>> {
+pub(super) fn read_tables(
+    inspector: &mut Inspector<'_>,
+    entries: &[&TableEntry],
+) -> Result<Vec<Table>> {
     let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
     let (mut columns, mut indexes) = (by_table(column), by_table(index));
     inspector.read(CatalogPart::Columns, Wanted::These(&names), &mut columns)?;
@@ -67,13 +78,31 @@ pub(super) fn read_tables(inspector: &mut Inspector<'_>, entries: &[&TableEntry]
 /// A table's primary key and foreign keys.
 pub(super) type Keys = (Vec<String>, Vec<ForeignKey>);
 
-pub(super) fn read_keys(inspector: &mut Inspector<'_>, entries: &[&TableEntry]) -> Result<Vec<Keys>> {
-    let names: Vec<_> = entries.iter().filter(|entry| !entry.is_view).map(|entry| &entry.name).collect();
-    let (mut primary, mut foreign) = (by_table(|_, record| record.string("column_name")), by_table(foreign_key));
+pub(super) fn read_keys(
+    inspector: &mut Inspector<'_>,
+    entries: &[&TableEntry],
+) -> Result<Vec<Keys>> {
+    let names: Vec<_> = entries
+        .iter()
+        .filter(|entry| !entry.is_view)
+        .map(|entry| &entry.name)
+        .collect();
+    let (mut primary, mut foreign) = (
+        by_table(|_, record| record.string("column_name")),
+        by_table(foreign_key),
+    );
     inspector.read_or_warn(CatalogPart::Keys, Wanted::These(&names), &mut primary)?;
-    inspector.read_or_warn(CatalogPart::ForeignKeys, Wanted::These(&names), &mut foreign)?;
+    inspector.read_or_warn(
+        CatalogPart::ForeignKeys,
+        Wanted::These(&names),
+        &mut foreign,
+    )?;
     let identity = |key: &ForeignKey| {
-        (key.name.clone(), key.referenced_table.clone(), key.name.is_empty().then(|| key.columns.clone()))
+        (
+            key.name.clone(),
+            key.referenced_table.clone(),
+            key.name.is_empty().then(|| key.columns.clone()),
+        )
     };
     let extend = |whole: &mut ForeignKey, part: ForeignKey| {
         whole.columns.extend(part.columns);
@@ -81,12 +110,21 @@ pub(super) fn read_keys(inspector: &mut Inspector<'_>, entries: &[&TableEntry]) 
     };
     Ok(entries
         .iter()
-        .map(|entry| (primary.take(&entry.name), merge(foreign.take(&entry.name), identity, extend)))
+        .map(|entry| {
+            (
+                primary.take(&entry.name),
+                merge(foreign.take(&entry.name), identity, extend),
+            )
+        })
         .collect())
 }
 
 /// Joins the one-column rows of each composite index or key.
-fn merge<T, K: std::hash::Hash + Ord>(parts: Vec<T>, identity: impl Fn(&T) -> K, extend: impl Fn(&mut T, T)) -> Vec<T> {
+fn merge<T, K: std::hash::Hash + Ord>(
+    parts: Vec<T>,
+    identity: impl Fn(&T) -> K,
+    extend: impl Fn(&mut T, T),
+) -> Vec<T> {
     let mut wholes = IndexMap::new();
     for part in parts {
         match wholes.entry(identity(&part)) {
@@ -103,7 +141,9 @@ fn column(_: &TableName, record: &Record<'_>) -> Option<TableColumn> {
         name: record.string("column_name")?,
         type_name: record.string("data_type").unwrap_or_default(),
         nullable: record.flag("nullable").unwrap_or(true),
-        default_value: record.string("default_value").filter(|text| !text.eq_ignore_ascii_case("null")),
+        default_value: record
+            .string("default_value")
+            .filter(|text| !text.eq_ignore_ascii_case("null")),
         comment: record.string("comment"),
     })
 }
@@ -111,18 +151,28 @@ fn column(_: &TableName, record: &Record<'_>) -> Option<TableColumn> {
 fn index(_: &TableName, record: &Record<'_>) -> Option<Index> {
     Some(Index {
         name: record.string("index_name")?,
-        columns: vec![record.string("column_name").unwrap_or_else(|| "(expression)".into())],
+        columns: vec![
+            record
+                .string("column_name")
+                .unwrap_or_else(|| "(expression)".into()),
+        ],
         unique: record.flag("is_unique").unwrap_or(false),
     })
 }
 
 fn foreign_key(table: &TableName, record: &Record<'_>) -> Option<ForeignKey> {
-    let rule = |label| record.string(label).filter(|rule| !rule.eq_ignore_ascii_case("no action"));
+    let rule = |label| {
+        record
+            .string(label)
+            .filter(|rule| !rule.eq_ignore_ascii_case("no action"))
+    };
     Some(ForeignKey {
         name: record.string("constraint_name").unwrap_or_default(),
         columns: vec![record.string("column_name")?],
         referenced_table: TableName {
-            schema: record.string("referenced_schema").unwrap_or_else(|| table.schema.clone()),
+            schema: record
+                .string("referenced_schema")
+                .unwrap_or_else(|| table.schema.clone()),
             name: record.string("referenced_table")?,
         },
         referenced_columns: record.string("referenced_column").into_iter().collect(),

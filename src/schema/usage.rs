@@ -32,7 +32,10 @@ struct TableCounts {
 
 impl Default for Counts {
     fn default() -> Self {
-        Self { version: FORMAT_VERSION, tables: BTreeMap::new() }
+        Self {
+            version: FORMAT_VERSION,
+            tables: BTreeMap::new(),
+        }
     }
 }
 
@@ -46,7 +49,11 @@ impl Counts {
     }
 
     pub fn of_column(&self, table: &TableName, column: &str) -> u64 {
-        self.tables.get(&key(table)).and_then(|counts| counts.columns.get(&column.to_lowercase())).copied().unwrap_or(0)
+        self.tables
+            .get(&key(table))
+            .and_then(|counts| counts.columns.get(&column.to_lowercase()))
+            .copied()
+            .unwrap_or(0)
     }
 
     fn add(&mut self, other: &Self) {
@@ -81,30 +88,55 @@ pub struct Usage {
 impl Usage {
     /// With no path, counts last as long as the process.
     pub fn new(path: Option<PathBuf>) -> Self {
-        Self { path, unsaved: Mutex::default(), saved_at: Mutex::default() }
+        Self {
+            path,
+            unsaved: Mutex::default(),
+            saved_at: Mutex::default(),
+        }
     }
 
     pub fn record(&self, table: &TableName, columns: &[String]) {
-        let columns = columns.iter().take(MOST_COLUMNS).map(|name| (name.to_lowercase(), 1)).collect();
+        let columns = columns
+            .iter()
+            .take(MOST_COLUMNS)
+            .map(|name| (name.to_lowercase(), 1))
+            .collect();
         let tables = BTreeMap::from([(key(table), TableCounts { uses: 1, columns })]);
-        self.unsaved.lock().add(&Counts { tables, ..Counts::default() });
+        self.unsaved.lock().add(&Counts {
+            tables,
+            ..Counts::default()
+        });
     }
 
     pub fn counts(&self) -> Counts {
         let _not_saving = self.saved_at.lock();
-        let mut counts = self.path.as_deref().and_then(|path| read(path).ok()).unwrap_or_default();
+        let mut counts = self
+            .path
+            .as_deref()
+            .and_then(|path| read(path).ok())
+            .unwrap_or_default();
         counts.add(&self.unsaved.lock());
         counts
     }
 
     pub fn save_if_due(&self) {
-        if self.saved_at.try_lock().is_some_and(|at| at.is_none_or(|at| at.elapsed() >= SAVE_EVERY)) {
+        if self
+            .saved_at
+            .try_lock()
+            .is_some_and(|at| at.is_none_or(|at| at.elapsed() >= SAVE_EVERY))
+        {
             self.save();
         }
     }
 
     pub fn save(&self) {
-        let Some(path) = self.path.as_deref().filter(|_| !self.unsaved.lock().tables.is_empty()) else { return };
+        let Some(path) = self
+            .path
+            .as_deref()
+            .filter(|_| !self.unsaved.lock().tables.is_empty())
+        else {
+            return;
+        };
         let mut saved_at = self.saved_at.lock();
         let unsaved = std::mem::take(&mut *self.unsaved.lock());
         if let Err(error) = merge_into(path, &unsaved) {
@@ -117,9 +149,15 @@ impl Usage {
 
 /// A missing or damaged file counts as empty: the counts only order a list.
 fn read(path: &Path) -> io::Result<Counts> {
-    let counts: Counts =
-        std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-    if counts.version == FORMAT_VERSION { Ok(counts) } else { Err(io::Error::other("a newer anydb wrote it")) }
+    let counts: Counts = std::fs::read(path)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default();
+    if counts.version == FORMAT_VERSION {
+        Ok(counts)
+    } else {
+        Err(io::Error::other("a newer anydb wrote it"))
+    }
 }
 
 fn merge_into(path: &Path, unsaved: &Counts) -> io::Result<()> {

@@ -15,8 +15,11 @@ use crate::platform::process::append_private;
 /// From the first word that brings in a credential, nothing of a statement's values is logged.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"password|passwd|pwd|secret|token|credentials?|identified|requirepass|dblink\w*|\w*crypt\w*|^\s*auth";
-    Regex::new(&format!(r"(?i-u)(?:^|[^a-z])(?:{words})(?:[^a-z]|$)").replace("[^a-z]", r"[\x00-@\[-`{-\x7f]"))
-        .expect("the pattern is fixed")
+    Regex::new(
+        &format!(r"(?i-u)(?:^|[^a-z])(?:{words})(?:[^a-z]|$)")
+            .replace("[^a-z]", r"[\x00-@\[-`{-\x7f]"),
+    )
+    .expect("the pattern is fixed")
 });
 
 pub(super) struct AuditLog(File);
@@ -36,7 +39,9 @@ impl AuditLog {
 impl Source {
     /// Logs a call that has ended. A failure to write is the caller's to report.
     pub fn audit(&self, work: &Work, tool: &str, failure: Option<&Error>) -> std::io::Result<()> {
-        let Some(AuditLog(file)) = &self.audit else { return Ok(()) };
+        let Some(AuditLog(file)) = &self.audit else {
+            return Ok(());
+        };
         let trace = work.trace.lock();
         let clean = |text: &String| without_credentials(&self.pool.connector.secrets.scrub(text));
         let verdict = match failure.map(|error| error.kind) {
@@ -72,9 +77,14 @@ impl Source {
 /// A statement that names a credential keeps its words and loses its quoted text, and whatever
 /// follows `IDENTIFIED` or `AUTH`, where a password needs no quotes.
 fn without_credentials(statement: &str) -> String {
-    let Some(found) = CREDENTIAL.find(statement) else { return statement.to_owned() };
+    let Some(found) = CREDENTIAL.find(statement) else {
+        return statement.to_owned();
+    };
     let word = found.as_str().to_lowercase();
-    let end = if ["identified", "auth", "requirepass"].iter().any(|bare| word.contains(bare)) {
+    let end = if ["identified", "auth", "requirepass"]
+        .iter()
+        .any(|bare| word.contains(bare))
+    {
         found.end()
     } else {
         statement.len()
@@ -82,11 +92,17 @@ fn without_credentials(statement: &str) -> String {
     // Quoting differs by engine, so everything from the first quote to the last one goes.
     let (head, quotes) = (&statement[..end], ['\'', '"', '$']);
     let kept = match (head.find(quotes), head.rfind(quotes)) {
-        (Some(first), Some(last)) if first < last => format!("{}'***'{}", &head[..first], &head[last + 1..]),
+        (Some(first), Some(last)) if first < last => {
+            format!("{}'***'{}", &head[..first], &head[last + 1..])
+        }
         (Some(first), _) => return format!("{}'***'", &head[..first]),
         _ => head.to_owned(),
     };
-    if end < statement.len() { kept + "***" } else { kept }
+    if end < statement.len() {
+        kept + "***"
+    } else {
+        kept
+    }
 }
 
 #[cfg(test)]
@@ -96,13 +112,22 @@ mod tests {
     #[test]
     fn passwords_in_statements_are_not_logged() {
         for (statement, logged) in [
-            ("CREATE USER a PASSWORD 's3''cret' LOGIN", "CREATE USER a PASSWORD '***' LOGIN"),
-            ("create user a identified by s3cret", "create user a identified ***"),
+            (
+                "CREATE USER a PASSWORD 's3''cret' LOGIN",
+                "CREATE USER a PASSWORD '***' LOGIN",
+            ),
+            (
+                "create user a identified by s3cret",
+                "create user a identified ***",
+            ),
             (
                 "INSERT INTO u (name, password_hash) VALUES ('a', 's3cret')",
                 "INSERT INTO u (name, password_hash) VALUES ('***')",
             ),
-            ("SELECT name FROM tokens WHERE city = '北京'", "SELECT name FROM tokens WHERE city = '北京'"),
+            (
+                "SELECT name FROM tokens WHERE city = '北京'",
+                "SELECT name FROM tokens WHERE city = '北京'",
+            ),
         ] {
             assert_eq!(without_credentials(statement), logged);
         }

@@ -28,7 +28,9 @@ struct Shop {
 
 const CUSTOMERS: u64 = 40;
 const ORDERS: u64 = 600;
-const STATUSES: [&str; 8] = ["paid", "paid", "paid", "shipped", "shipped", "shipped", "pending", "refunded"];
+const STATUSES: [&str; 8] = [
+    "paid", "paid", "paid", "shipped", "shipped", "shipped", "pending", "refunded",
+];
 const CHANNELS: [&str; 6] = ["web", "web", "app", "app", "app", "store"];
 
 fn shop() -> Result<Shop> {
@@ -38,7 +40,8 @@ fn shop() -> Result<Shop> {
 /// The operator's own, to try them on the shop, or else the shop's.
 fn metrics(template: &SourceSettings) -> Result<Arc<MetricsFile>> {
     match template.metrics.metrics.is_empty() && template.metrics.queries.is_empty() {
-        true => MetricsFile::parse("demo/metrics.toml", include_str!("../../demo/metrics.toml")).map(Arc::new),
+        true => MetricsFile::parse("demo/metrics.toml", include_str!("../../demo/metrics.toml"))
+            .map(Arc::new),
         false => Ok(template.metrics.clone()),
     }
 }
@@ -47,9 +50,17 @@ fn metrics(template: &SourceSettings) -> Result<Arc<MetricsFile>> {
 /// `folder`, and is filled at first use.
 pub fn settings(template: &SourceSettings, folder: &Path) -> Result<SourceSettings> {
     let shop = shop()?;
-    let endpoint = Endpoint { file: Some(folder.join("shop")), create: true, ..template.endpoint.clone() };
+    let endpoint = Endpoint {
+        file: Some(folder.join("shop")),
+        create: true,
+        ..template.endpoint.clone()
+    };
     let mut causes = Vec::new();
-    for profile in shop.engines.iter().filter_map(|name| template.registry.get(name).ok()) {
+    for profile in shop
+        .engines
+        .iter()
+        .filter_map(|name| template.registry.get(name).ok())
+    {
         match bridge::choose(&profile, &endpoint) {
             Ok(_) => {
                 let (profile, description) = (Some(Arc::new(profile)), Some(shop.description));
@@ -86,7 +97,17 @@ pub(super) fn fill(settings: &SourceSettings) -> Result<()> {
     let _ = source.filled.set(());
     let work = Work::new(Session::new("demo", Permissions::FULL, false), TIMEOUT);
     let filled = statements(&shop()?).iter().try_for_each(|text| {
-        source.query(&work, &Query { text, may_write: true, ..Query::default() }, &mut Rows::default()).map(drop)
+        source
+            .query(
+                &work,
+                &Query {
+                    text,
+                    may_write: true,
+                    ..Query::default()
+                },
+                &mut Rows::default(),
+            )
+            .map(drop)
     });
     source.close(TIMEOUT);
     filled
@@ -96,14 +117,20 @@ pub(super) fn fill(settings: &SourceSettings) -> Result<()> {
 fn statements(shop: &Shop) -> Vec<String> {
     let mut state = 7_u64;
     let mut below = |limit: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % limit
     };
     let money = |cents: u64| format!("{}.{:02}", cents / 100, cents % 100);
     let [mut customers, mut products, mut orders, mut items] =
-        ["customers", "products", "orders", "order_items"].map(|table| format!("INSERT INTO {table} VALUES "));
+        ["customers", "products", "orders", "order_items"]
+            .map(|table| format!("INSERT INTO {table} VALUES "));
     for id in 1..=CUSTOMERS {
-        let (name, city) = (&shop.names[below(shop.names.len())], &shop.cities[below(shop.cities.len())]);
+        let (name, city) = (
+            &shop.names[below(shop.names.len())],
+            &shop.cities[below(shop.cities.len())],
+        );
         let _ = write!(
             customers,
             "({id}, '{name} {id}', '{city}', 'user{id}@example.com', '1380000{id:04}', {}),",
@@ -111,7 +138,11 @@ fn statements(shop: &Shop) -> Vec<String> {
         );
     }
     for ((name, category, cents), id) in shop.products.iter().zip(1..) {
-        let _ = write!(products, "({id}, '{name}', '{category}', {}),", money(*cents));
+        let _ = write!(
+            products,
+            "({id}, '{name}', '{category}', {}),",
+            money(*cents)
+        );
     }
     let today = jiff::ZonedDateTime::now().date();
     for id in 1..=ORDERS {
@@ -120,12 +151,22 @@ fn statements(shop: &Shop) -> Vec<String> {
             let (product, quantity) = (below(shop.products.len()), 1 + below(3) as u64);
             let cents = shop.products[product].2;
             total += cents * quantity;
-            let _ = write!(items, "({id}, {line}, {}, {quantity}, {}),", product + 1, money(cents));
+            let _ = write!(
+                items,
+                "({id}, {line}, {}, {quantity}, {}),",
+                product + 1,
+                money(cents)
+            );
         }
         let day = today.saturating_sub((below(if id % 10 == 0 { 14 } else { 365 }) as i64).days());
-        let (customer, city) =
-            (1 + below(CUSTOMERS as usize), &shop.cities[below(shop.cities.len()).min(below(shop.cities.len() + 2))]);
-        let (channel, status) = (CHANNELS[below(CHANNELS.len())], STATUSES[below(STATUSES.len())]);
+        let (customer, city) = (
+            1 + below(CUSTOMERS as usize),
+            &shop.cities[below(shop.cities.len()).min(below(shop.cities.len() + 2))],
+        );
+        let (channel, status) = (
+            CHANNELS[below(CHANNELS.len())],
+            STATUSES[below(STATUSES.len())],
+        );
         let _ = write!(
             orders,
             "({id}, {customer}, '{city}', '{channel}', '{status}', {}, '{day}', '{day} {:02}:{:02}:00'),",
@@ -137,6 +178,8 @@ fn statements(shop: &Shop) -> Vec<String> {
     shop.tables
         .iter()
         .cloned()
-        .chain([customers, products, orders, items].map(|text| text.trim_end_matches(',').to_owned()))
+        .chain(
+            [customers, products, orders, items].map(|text| text.trim_end_matches(',').to_owned()),
+        )
         .collect()
 }

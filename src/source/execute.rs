@@ -56,9 +56,15 @@ impl Execution<'_, '_> {
                 }
             }
             let started = Instant::now();
-            let result = if held.transaction { self.inside_transaction(&mut lease) } else { self.alone(&mut lease) };
-            let stale =
-                effect == Effect::Read && lease.is_reused() && !self.sink.started && started.elapsed() < STALE_WITHIN;
+            let result = if held.transaction {
+                self.inside_transaction(&mut lease)
+            } else {
+                self.alone(&mut lease)
+            };
+            let stale = effect == Effect::Read
+                && lease.is_reused()
+                && !self.sink.started
+                && started.elapsed() < STALE_WITHIN;
             match result {
                 Ok(()) => {
                     self.outcome.in_transaction = lease.held.transaction;
@@ -72,7 +78,9 @@ impl Execution<'_, '_> {
                 }
                 Err(error) if error.kind == ErrorKind::Connection && stale => {}
                 Err(error) if error.kind == ErrorKind::Connection => {
-                    return Err(error.advise("The connection was lost. The next call opens a new one."));
+                    return Err(
+                        error.advise("The connection was lost. The next call opens a new one.")
+                    );
                 }
                 Err(error) => return Err(error),
             }
@@ -83,7 +91,11 @@ impl Execution<'_, '_> {
     fn plan_in_steps(&mut self) -> Result<()> {
         let (call, explain) = (&self.work.call, &self.tables.settled.profile.explain);
         let mut lease = self.tables.source.pool.borrow(call)?;
-        lease.enter(if explain.read.is_some() { Mode::Write } else { Mode::Read })?;
+        lease.enter(if explain.read.is_some() {
+            Mode::Write
+        } else {
+            Mode::Read
+        })?;
         let before = explain.before.iter().map(Runnable::from_profile);
         let mut steps: Vec<_> = before
             .chain([self.prepared.runnable.clone()])
@@ -92,9 +104,15 @@ impl Execution<'_, '_> {
         let last = steps.pop();
         let result = steps
             .iter()
-            .try_for_each(|step| lease.run(call, step, Fetch::default(), &mut Rows::default()).map(drop))
+            .try_for_each(|step| {
+                lease
+                    .run(call, step, Fetch::default(), &mut Rows::default())
+                    .map(drop)
+            })
             .and_then(|()| {
-                last.iter().try_for_each(|step| lease.run(call, step, self.query.fetch, self.sink).map(drop))
+                last.iter().try_for_each(|step| {
+                    lease.run(call, step, self.query.fetch, self.sink).map(drop)
+                })
             });
         let undone = lease.rollback();
         lease.retire();
@@ -102,7 +120,10 @@ impl Execution<'_, '_> {
     }
 
     fn check_session(&self) -> Result<()> {
-        let holds_state = matches!(self.prepared.effect, Effect::Begin | Effect::TemporaryDdl | Effect::Savepoint);
+        let holds_state = matches!(
+            self.prepared.effect,
+            Effect::Begin | Effect::TemporaryDdl | Effect::Savepoint
+        );
         if self.work.session.stateless && holds_state {
             return Err(Error::refused(
                 "This call is stateless, so it cannot keep a transaction or temporary table. Use a client that opens a session; without one, each write commits by itself.",
@@ -113,22 +134,43 @@ impl Execution<'_, '_> {
 
     fn check_dry_run(&self) -> Result<()> {
         let profile = &self.tables.settled.profile;
-        let refuse = |cause: &str| Err(Error::refused(format!("dryRun is refused, and nothing was run: {cause}")));
+        let refuse = |cause: &str| {
+            Err(Error::refused(format!(
+                "dryRun is refused, and nothing was run: {cause}"
+            )))
+        };
         match (self.prepared.effect, profile.session.rollback) {
             (Effect::Read, _) => return Ok(()),
-            _ if self.tables.source.pool.held(self.work.session.id).transaction => {
+            _ if self
+                .tables
+                .source
+                .pool
+                .held(self.work.session.id)
+                .transaction =>
+            {
                 return refuse("a transaction is open. COMMIT or ROLLBACK first.");
             }
             (Effect::Write, Rollback::Data | Rollback::DataAndDdl)
             | (Effect::Ddl | Effect::TemporaryDdl, Rollback::DataAndDdl) => {}
             _ => return refuse(&format!("{} could not undo this statement.", profile.title)),
         }
-        let Some(sql) = &profile.session.rollback_exceptions else { return Ok(()) };
+        let Some(sql) = &profile.session.rollback_exceptions else {
+            return Ok(());
+        };
         for written in &self.prepared.tables {
             for table in self.tables.find_tables(written)? {
-                let blanks = Blanks { schema: Some(&table.schema), table: Some(&table.name), numbers: &[] };
-                let Some(statement) = Runnable::from_template(sql, &profile.syntax, blanks) else { continue };
-                let (mut lease, mut found) = (self.tables.source.pool.borrow(&self.work.call)?, Rows::default());
+                let blanks = Blanks {
+                    schema: Some(&table.schema),
+                    table: Some(&table.name),
+                    numbers: &[],
+                };
+                let Some(statement) = Runnable::from_template(sql, &profile.syntax, blanks) else {
+                    continue;
+                };
+                let (mut lease, mut found) = (
+                    self.tables.source.pool.borrow(&self.work.call)?,
+                    Rows::default(),
+                );
                 lease.enter(Mode::Read)?;
                 lease.run(&self.work.call, &statement, Fetch::default(), &mut found)?;
                 if !found.rows.is_empty() {
@@ -166,7 +208,9 @@ impl Execution<'_, '_> {
             _ if self.query.dry_run => {
                 enter_transaction(lease)?;
                 self.send(lease)?;
-                self.outcome.warnings.push("Dry run: the change was rolled back.".into());
+                self.outcome
+                    .warnings
+                    .push("Dry run: the change was rolled back.".into());
                 lease.rollback()
             }
             Effect::Write => {
@@ -186,8 +230,12 @@ impl Execution<'_, '_> {
             }
             Effect::Begin => {
                 enter_transaction(lease)?;
-                let mut words =
-                    self.prepared.runnable.text().split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+                let mut words = self
+                    .prepared
+                    .runnable
+                    .text()
+                    .split(|c: char| !c.is_alphabetic())
+                    .filter(|word| !word.is_empty());
                 if !words.all(|word| PLAIN_BEGIN.contains(&word.to_lowercase().as_str())) {
                     self.send(lease)?;
                 }
@@ -200,7 +248,9 @@ impl Execution<'_, '_> {
                 );
                 Ok(())
             }
-            Effect::Savepoint => Err(Error::input("A savepoint needs a transaction. Send BEGIN first.")),
+            Effect::Savepoint => Err(Error::input(
+                "A savepoint needs a transaction. Send BEGIN first.",
+            )),
         }
     }
 
@@ -210,9 +260,9 @@ impl Execution<'_, '_> {
             (Effect::TemporaryDdl | Effect::Unknown, false) => lease.held.settings = true,
             (Effect::Unknown, true) => {
                 lease.retire();
-                self.outcome
-                    .warnings
-                    .push("This call is stateless: any setting that it changed has ended with it.".into());
+                self.outcome.warnings.push(
+                    "This call is stateless: any setting that it changed has ended with it.".into(),
+                );
             }
             _ => {}
         }
@@ -221,20 +271,31 @@ impl Execution<'_, '_> {
     fn inside_transaction(&mut self, lease: &mut Lease) -> Result<()> {
         let session = &self.tables.settled.profile.session;
         match self.prepared.effect {
-            Effect::Begin => Err(Error::input("A transaction is already open. COMMIT or ROLLBACK it first.")),
+            Effect::Begin => Err(Error::input(
+                "A transaction is already open. COMMIT or ROLLBACK it first.",
+            )),
             Effect::Commit | Effect::Rollback => self.end_transaction(lease),
-            Effect::Ddl if session.rollback != Rollback::DataAndDdl => {
-                Err(Error::refused("On this database DDL would commit the open transaction. COMMIT or ROLLBACK first."))
-            }
+            Effect::Ddl if session.rollback != Rollback::DataAndDdl => Err(Error::refused(
+                "On this database DDL would commit the open transaction. COMMIT or ROLLBACK first.",
+            )),
             effect => {
                 let result = self.send(lease);
                 lease.held.failed |= result.is_err();
                 lease.held.changed_schema |= matches!(effect, Effect::Ddl | Effect::Unknown);
                 match result {
                     // A deadlock's victim loses its whole transaction, and later statements must not go on as if it had not.
-                    Err(error) if error.sql_state.as_ref().is_some_and(|state| state.starts_with("40")) => {
-                        lease.held = Held { settings: lease.held.settings, ..Held::default() };
-                        Err(error.advise("The transaction was rolled back. Start again from BEGIN."))
+                    Err(error)
+                        if error
+                            .sql_state
+                            .as_ref()
+                            .is_some_and(|state| state.starts_with("40")) =>
+                    {
+                        lease.held = Held {
+                            settings: lease.held.settings,
+                            ..Held::default()
+                        };
+                        Err(error
+                            .advise("The transaction was rolled back. Start again from BEGIN."))
                     }
                     Err(error) if session.error_aborts_transaction && !error.ends_call() => {
                         Err(error.advise("The transaction is still open. ROLLBACK ends it."))
@@ -247,7 +308,10 @@ impl Execution<'_, '_> {
 
     fn end_transaction(&mut self, lease: &mut Lease) -> Result<()> {
         let held = lease.held;
-        lease.held = Held { settings: held.settings, ..Held::default() };
+        lease.held = Held {
+            settings: held.settings,
+            ..Held::default()
+        };
         let result = match self.prepared.effect {
             // Such an engine answers COMMIT by rolling back, without an error.
             Effect::Commit if held.failed && !lease.answers() => Err(Error::new(
@@ -269,6 +333,8 @@ fn enter_transaction(lease: &mut Lease) -> Result<()> {
     if lease.can_undo() {
         Ok(())
     } else {
-        Err(Error::refused("This database or driver has no transactions, so nothing could be rolled back."))
+        Err(Error::refused(
+            "This database or driver has no transactions, so nothing could be rolled back.",
+        ))
     }
 }

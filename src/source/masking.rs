@@ -23,27 +23,48 @@ pub(super) struct MaskingSink<'a> {
 
 impl<'a> MaskingSink<'a> {
     pub fn new(plan: &'a MaskPlan, inner: &'a mut dyn RowSink) -> Self {
-        Self { plan, inner, masked: Vec::new(), rows: 0, started: false, counts_all: false, full: false }
+        Self {
+            plan,
+            inner,
+            masked: Vec::new(),
+            rows: 0,
+            started: false,
+            counts_all: false,
+            full: false,
+        }
     }
 }
 
 impl RowSink for MaskingSink<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
         self.started = true;
-        let origins = self.plan.resolve(&columns.iter().map(|column| column.label.as_str()).collect::<Vec<_>>())?;
-        let positions = (0..columns.len()).filter(|position| origins.get(*position).is_none_or(Option::is_some));
-        self.masked = positions.map(|position| (position, columns[position].label.clone())).collect();
+        let origins = self.plan.resolve(
+            &columns
+                .iter()
+                .map(|column| column.label.as_str())
+                .collect::<Vec<_>>(),
+        )?;
+        let positions = (0..columns.len())
+            .filter(|position| origins.get(*position).is_none_or(Option::is_some));
+        self.masked = positions
+            .map(|position| (position, columns[position].label.clone()))
+            .collect();
         if self.masked.is_empty() {
             return self.inner.columns(columns);
         }
         let mut columns = columns.to_vec();
-        self.masked.iter().for_each(|(position, _)| columns[*position].kind = ValueKind::Text);
+        self.masked
+            .iter()
+            .for_each(|(position, _)| columns[*position].kind = ValueKind::Text);
         self.inner.columns(&columns)
     }
 
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>> {
         for (position, _) in &self.masked {
-            if let Some(value) = row.get_mut(*position).filter(|value| **value != Value::Null) {
+            if let Some(value) = row
+                .get_mut(*position)
+                .filter(|value| **value != Value::Null)
+            {
                 *value = Value::Text(STARS.into());
             }
         }

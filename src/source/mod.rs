@@ -51,7 +51,11 @@ impl Source {
             catalog: Catalog::new(pool.clone()),
             usage: Usage::new(usage_file(&settings)),
             policy: Policy::new(&settings.masks, &settings.tables)?,
-            audit: settings.audit_log.as_deref().map(AuditLog::open).transpose()?,
+            audit: settings
+                .audit_log
+                .as_deref()
+                .map(AuditLog::open)
+                .transpose()?,
             index: search::IndexSlot::default(),
             filled: OnceCell::new(),
             pool,
@@ -61,7 +65,9 @@ impl Source {
 
     /// Connects ahead of the first call, which meets any failure again and reports it.
     pub fn warm_up(&self) {
-        if let Err(error) = self.tables(&Call::new(SessionId::fresh(), self.settings.limits.timeout)) {
+        if let Err(error) =
+            self.tables(&Call::new(SessionId::fresh(), self.settings.limits.timeout))
+        {
             tracing::warn!("{error}");
         }
     }
@@ -84,10 +90,16 @@ impl Source {
 fn usage_file(settings: &SourceSettings) -> Option<std::path::PathBuf> {
     let endpoint = Some(&settings.endpoint).filter(|endpoint| !endpoint.create)?;
     let secrets = crate::pool::Secrets::of(endpoint);
-    let address =
-        endpoint.url.as_ref().or(endpoint.connection_string.as_ref()).map(|text| secrets.scrub(text.expose()));
-    let file =
-        endpoint.file.as_ref().and_then(|file| std::path::absolute(file).ok()).map(|file| file.display().to_string());
+    let address = endpoint
+        .url
+        .as_ref()
+        .or(endpoint.connection_string.as_ref())
+        .map(|text| secrets.scrub(text.expose()));
+    let file = endpoint
+        .file
+        .as_ref()
+        .and_then(|file| std::path::absolute(file).ok())
+        .map(|file| file.display().to_string());
     let parts = [
         &endpoint.host,
         &endpoint.port.map(|port| port.to_string()),
@@ -96,7 +108,20 @@ fn usage_file(settings: &SourceSettings) -> Option<std::path::PathBuf> {
         &file,
         &address,
     ];
-    let digest = Sha256::digest(parts.map(|part| part.as_deref().unwrap_or_default()).join("\n"));
-    let name: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-    Some(folders::state()?.join("usage").join(name).with_extension("json"))
+    let digest = Sha256::digest(
+        parts
+            .map(|part| part.as_deref().unwrap_or_default())
+            .join("\n"),
+    );
+    let name: String = digest
+        .iter()
+        .take(8)
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    Some(
+        folders::state()?
+            .join("usage")
+            .join(name)
+            .with_extension("json"),
+    )
 }

@@ -21,7 +21,11 @@ const RULES: [(Personal, &str, &str); 6] = [
         "密码 口令 密钥 令牌",
     ),
     (Personal::Email, "email mail youxiang dzyx", "邮箱 电子邮件"),
-    (Personal::Phone, "phone mobile tel telephone cellphone fax sjh sjhm lxdh dhhm shouji", "手机 电话"),
+    (
+        Personal::Phone,
+        "phone mobile tel telephone cellphone fax sjh sjhm lxdh dhhm shouji",
+        "手机 电话",
+    ),
     (
         Personal::IdNumber,
         "idcard idnumber idno identity citizenid ssn socialsecurity passport sfz sfzh sfzhm zjhm",
@@ -67,18 +71,22 @@ fn words(name: &str) -> Vec<String> {
 impl Personal {
     pub fn of_column(name: &str, comment: Option<&str>) -> Option<Self> {
         let words = words(name);
-        let harmless = words.last().is_some_and(|word| has(HARMLESS_LAST_WORDS, word));
+        let harmless = words
+            .last()
+            .is_some_and(|word| has(HARMLESS_LAST_WORDS, word));
         // A term may end the name, or stand earlier if what follows is not harmless.
         let ends = (1..=words.len()).filter(|end| *end == words.len() || !harmless);
         let runs: Vec<String> = ends
             .flat_map(|end| (end.saturating_sub(3)..end).map(move |start| start..end))
             .map(|run| words[run].concat())
             .collect();
-        let in_chinese =
-            |term: &str| !harmless && (name.contains(term) || comment.is_some_and(|comment| comment.contains(term)));
-        let found = RULES
-            .iter()
-            .find(|(_, latin, chinese)| runs.iter().any(|run| has(latin, run)) || chinese.split(' ').any(in_chinese));
+        let in_chinese = |term: &str| {
+            !harmless
+                && (name.contains(term) || comment.is_some_and(|comment| comment.contains(term)))
+        };
+        let found = RULES.iter().find(|(_, latin, chinese)| {
+            runs.iter().any(|run| has(latin, run)) || chinese.split(' ').any(in_chinese)
+        });
         found.map(|(kind, ..)| *kind)
     }
 
@@ -87,11 +95,14 @@ impl Personal {
         let text = value.text()?;
         let text = text.trim();
         let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-        let is_email = text
-            .split_once('@')
-            .is_some_and(|(user, host)| !user.is_empty() && host.contains('.') && !text.contains(char::is_whitespace));
+        let is_email = text.split_once('@').is_some_and(|(user, host)| {
+            !user.is_empty() && host.contains('.') && !text.contains(char::is_whitespace)
+        });
         match (digits, &text[digits..]) {
-            (11, "") if ("13".."1:").contains(&&text[..2]) && !(is_key && matches!(value, Value::Int(_))) => {
+            (11, "")
+                if ("13".."1:").contains(&&text[..2])
+                    && !(is_key && matches!(value, Value::Int(_))) =>
+            {
                 Some(Self::Phone)
             }
             (18, "") | (17, "X" | "x") if holds_birth_date(text) => Some(Self::IdNumber),
@@ -101,17 +112,25 @@ impl Personal {
     }
 
     pub fn names_key(column: &str) -> bool {
-        words(column).last().is_some_and(|word| has("id uid key no sn", word))
+        words(column)
+            .last()
+            .is_some_and(|word| has("id uid key no sn", word))
     }
 
     /// NULL, blank text and booleans say nothing about anyone, and pass.
     pub fn mask(self, value: &Value) -> Option<Value> {
-        let text = value.text().filter(|text| !text.trim().is_empty() && !matches!(value, Value::Bool(_)))?;
+        let text = value
+            .text()
+            .filter(|text| !text.trim().is_empty() && !matches!(value, Value::Bool(_)))?;
         let characters: Vec<char> = text.trim().chars().collect();
         let length = characters.len();
         let keep = |first: usize, stars: usize, last: usize| {
             let (head, tail) = (&characters[..first], &characters[length - last..]);
-            head.iter().copied().chain(std::iter::repeat_n('*', stars)).chain(tail.iter().copied()).collect::<String>()
+            head.iter()
+                .copied()
+                .chain(std::iter::repeat_n('*', stars))
+                .chain(tail.iter().copied())
+                .collect::<String>()
         };
         Some(Value::Text(match (self, length) {
             (Self::Secret, _) => keep(0, 6, 0),
@@ -120,7 +139,9 @@ impl Personal {
             (Self::Email, _) => text
                 .trim()
                 .rsplit_once('@')
-                .map_or("***@***".into(), |(user, host)| format!("{}@{host}", keep(user.len().min(1), 3, 0))),
+                .map_or("***@***".into(), |(user, host)| {
+                    format!("{}@{host}", keep(user.len().min(1), 3, 0))
+                }),
             (Self::IdNumber, 18..) => keep(3, 11, 4),
             (Self::IdNumber, _) => keep(0, 3, 0),
             (Self::Card, _) => keep(0, 12, 4),
@@ -132,7 +153,9 @@ impl Personal {
 
 /// A Chinese ID number has the date of birth at places 7 to 14.
 fn holds_birth_date(number: &str) -> bool {
-    number[6..14].parse::<jiff::civil::Date>().is_ok_and(|date| (1900..2100).contains(&date.year()))
+    number[6..14]
+        .parse::<jiff::civil::Date>()
+        .is_ok_and(|date| (1900..2100).contains(&date.year()))
 }
 
 #[cfg(test)]
@@ -141,9 +164,13 @@ mod tests {
 
     fn shown(column: &str, text: &str) -> String {
         let value = Value::Text(text.into());
-        let kind =
-            Personal::of_column(column, None).or_else(|| Personal::of_value(&value, Personal::names_key(column)));
-        kind.and_then(|kind| kind.mask(&value)).unwrap_or(value).text().unwrap().into_owned()
+        let kind = Personal::of_column(column, None)
+            .or_else(|| Personal::of_value(&value, Personal::names_key(column)));
+        kind.and_then(|kind| kind.mask(&value))
+            .unwrap_or(value)
+            .text()
+            .unwrap()
+            .into_owned()
     }
 
     #[test]

@@ -52,13 +52,22 @@ impl Source {
         };
         // The database ran nothing, so even a write may be sent again with its names respelled.
         let profile = &tables.settled.profile;
-        let spoiled = profile.session.error_aborts_transaction && self.pool.held(work.session.id).transaction;
-        let is_malformed = error.sql_state.as_ref().is_some_and(|state| state.starts_with("42"));
+        let spoiled =
+            profile.session.error_aborts_transaction && self.pool.held(work.session.id).transaction;
+        let is_malformed = error
+            .sql_state
+            .as_ref()
+            .is_some_and(|state| state.starts_with("42"));
         let may_rewrite = self.settings.rewrite || query.generated;
         // A read is tried after any error, since a miscased name can also pass for something else.
         let repairable = is_unknown_name(&tables, &error)
-            || (error.kind == ErrorKind::Database && (prepared.effect == Effect::Read || is_malformed));
-        let respelled = (repairable && !started && !spoiled && may_rewrite && prepared.effect != Effect::Unknown)
+            || (error.kind == ErrorKind::Database
+                && (prepared.effect == Effect::Read || is_malformed));
+        let respelled = (repairable
+            && !started
+            && !spoiled
+            && may_rewrite
+            && prepared.effect != Effect::Unknown)
             .then(|| self.prepare(work, query, &tables, true).ok())
             .flatten()
             .filter(|respelled| respelled.runnable.text() != prepared.runnable.text());
@@ -70,8 +79,17 @@ impl Source {
         }
     }
 
-    fn prepare(&self, work: &Work, query: &Query<'_>, tables: &Tables<'_>, repair_names: bool) -> Result<Prepared> {
-        let granted = self.settings.permissions.intersection(work.session.permissions);
+    fn prepare(
+        &self,
+        work: &Work,
+        query: &Query<'_>,
+        tables: &Tables<'_>,
+        repair_names: bool,
+    ) -> Result<Prepared> {
+        let granted = self
+            .settings
+            .permissions
+            .intersection(work.session.permissions);
         let request = Request {
             text: query.text,
             params: query.params,
@@ -86,20 +104,34 @@ impl Source {
         };
         // A refusal must not advise a permission that would not help.
         let is_change = || {
-            let unhindered = Request { permissions: Permissions::FULL, confirm: true, ..request };
-            language::prepare(&tables.settled.profile, &unhindered).is_ok_and(|other| other.effect != Effect::Read)
+            let unhindered = Request {
+                permissions: Permissions::FULL,
+                confirm: true,
+                ..request
+            };
+            language::prepare(&tables.settled.profile, &unhindered)
+                .is_ok_and(|other| other.effect != Effect::Read)
         };
-        let mut prepared = language::prepare(&tables.settled.profile, &request).map_err(|error| match error.kind {
-            ErrorKind::Refused if !query.may_write && is_change() => Error::refused(
-                error.message.split(", and this source").next().unwrap_or_default().trim_end_matches('.').to_owned()
-                    + ".",
-            )
-            .advise(ONLY_READS),
-            ErrorKind::Refused if granted != self.settings.permissions => {
-                error.advise(format!("This caller's key or request limits it to: {granted}."))
-            }
-            _ => error,
-        })?;
+        let mut prepared =
+            language::prepare(&tables.settled.profile, &request).map_err(|error| {
+                match error.kind {
+                    ErrorKind::Refused if !query.may_write && is_change() => Error::refused(
+                        error
+                            .message
+                            .split(", and this source")
+                            .next()
+                            .unwrap_or_default()
+                            .trim_end_matches('.')
+                            .to_owned()
+                            + ".",
+                    )
+                    .advise(ONLY_READS),
+                    ErrorKind::Refused if granted != self.settings.permissions => error.advise(
+                        format!("This caller's key or request limits it to: {granted}."),
+                    ),
+                    _ => error,
+                }
+            })?;
         if !query.may_write && prepared.effect != Effect::Read {
             return Err(Error::refused(ONLY_READS));
         }
@@ -121,7 +153,14 @@ impl Source {
         work.trace.lock().rewritten.clone_from(&prepared.rewritten);
         // A plan's columns are the engine's, not the statement's.
         let unmasked = language::sql::MaskPlan::default();
-        let mut sink = MaskingSink::new(if query.plan { &unmasked } else { &prepared.masks }, sink);
+        let mut sink = MaskingSink::new(
+            if query.plan {
+                &unmasked
+            } else {
+                &prepared.masks
+            },
+            sink,
+        );
         let mut outcome = Outcome {
             rewritten: prepared.rewritten.clone(),
             warnings: prepared.warnings.clone(),
@@ -129,33 +168,58 @@ impl Source {
             ..Outcome::default()
         };
         let started = Instant::now();
-        let execution = Execution { tables, work, query, prepared, sink: &mut sink, outcome: &mut outcome };
+        let execution = Execution {
+            tables,
+            work,
+            query,
+            prepared,
+            sink: &mut sink,
+            outcome: &mut outcome,
+        };
         execution.run().map_err(|error| (error, sink.started))?;
         outcome.elapsed = started.elapsed();
         work.trace.lock().rows = Some(outcome.affected_rows.unwrap_or(sink.rows));
         outcome.masked_columns = sink.masked.into_iter().map(|(_, label)| label).collect();
-        for table in prepared.tables.iter().filter(|_| matches!(prepared.effect, Effect::Read | Effect::Write)) {
-            let schema = if table.schema.is_empty() { &tables.settled.default_schema } else { &table.schema };
-            self.usage.record(&TableName::new(schema, &table.name), &prepared.columns);
+        for table in prepared
+            .tables
+            .iter()
+            .filter(|_| matches!(prepared.effect, Effect::Read | Effect::Write))
+        {
+            let schema = if table.schema.is_empty() {
+                &tables.settled.default_schema
+            } else {
+                &table.schema
+            };
+            self.usage
+                .record(&TableName::new(schema, &table.name), &prepared.columns);
         }
         Ok(outcome)
     }
 
     fn explain_failure(&self, tables: &Tables<'_>, prepared: &Prepared, mut error: Error) -> Error {
-        let (rejected, unknown_name, message) =
-            (error.kind == ErrorKind::Database, is_unknown_name(tables, &error), error.message.clone());
+        let (rejected, unknown_name, message) = (
+            error.kind == ErrorKind::Database,
+            is_unknown_name(tables, &error),
+            error.message.clone(),
+        );
         // A failed write can quote the whole row, masked columns included.
-        let could_quote =
-            prepared.masks.touches_masked() || (prepared.effect != Effect::Read && !self.settings.masks.is_empty());
+        let could_quote = prepared.masks.touches_masked()
+            || (prepared.effect != Effect::Read && !self.settings.masks.is_empty());
         if could_quote {
             error = withhold(error);
         }
         if !rejected {
             return error;
         }
-        let sent =
-            prepared.rewritten.iter().filter(|text| text.len() < 2_000).map(|text| format!("It was sent as: {text}"));
-        let names = unknown_name.then(|| repair::advice(tables, prepared, &message).ok()).flatten().unwrap_or_default();
+        let sent = prepared
+            .rewritten
+            .iter()
+            .filter(|text| text.len() < 2_000)
+            .map(|text| format!("It was sent as: {text}"));
+        let names = unknown_name
+            .then(|| repair::advice(tables, prepared, &message).ok())
+            .flatten()
+            .unwrap_or_default();
         sent.chain(names)
             .chain(prepared.advice.clone())
             .chain(repair::catalog_tools(prepared))
@@ -165,5 +229,11 @@ impl Source {
 
 fn is_unknown_name(tables: &Tables<'_>, error: &Error) -> bool {
     error.kind == ErrorKind::Database
-        && tables.settled.profile.errors.unknown_name.iter().any(|rule| rule.matches(error))
+        && tables
+            .settled
+            .profile
+            .errors
+            .unknown_name
+            .iter()
+            .any(|rule| rule.matches(error))
 }

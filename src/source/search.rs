@@ -55,7 +55,10 @@ impl Source {
         let mut waited = false;
         loop {
             state.ready.take_if(|ready| ready.generation < generation);
-            let is_fresh = state.ready.as_ref().is_some_and(|ready| ready.since.elapsed() < LIFETIME);
+            let is_fresh = state
+                .ready
+                .as_ref()
+                .is_some_and(|ready| ready.since.elapsed() < LIFETIME);
             if !is_fresh && state.building.is_none() {
                 if let Some(failure) = state.failure.clone().filter(|_| waited) {
                     return Err(failure);
@@ -66,9 +69,10 @@ impl Source {
                 return Ok(ready.clone());
             }
             call.check().map_err(|error| match error.kind {
-                ErrorKind::Timeout => {
-                    Error::new(error.kind, "The catalog is still being read. Try again shortly; list_tables works now.")
-                }
+                ErrorKind::Timeout => Error::new(
+                    error.kind,
+                    "The catalog is still being read. Try again shortly; list_tables works now.",
+                ),
                 _ => error,
             })?;
             self.index.built.wait_for(&mut state, LOOK_UP_EVERY);
@@ -81,7 +85,11 @@ impl Source {
         let (source, own_call) = (self.clone(), call.clone());
         let job = move || {
             let built = catch_unwind(AssertUnwindSafe(|| build(&source.tables(&own_call)?)))
-                .unwrap_or_else(|_| Err(Error::internal("anydb met an internal fault while indexing the catalog.")));
+                .unwrap_or_else(|_| {
+                    Err(Error::internal(
+                        "anydb met an internal fault while indexing the catalog.",
+                    ))
+                });
             own_call.return_connections();
             let mut state = source.index.state.lock();
             (state.building, state.failure) = (None, built.as_ref().err().cloned());
@@ -89,8 +97,13 @@ impl Source {
             source.index.built.notify_all();
         };
         // A JVM attaches only to a thread with room on its stack.
-        let thread = std::thread::Builder::new().name("index".into()).stack_size(8 << 20).spawn(job);
-        thread.map(|_| call).map_err(|error| Error::internal(format!("Cannot start a thread: {error}")))
+        let thread = std::thread::Builder::new()
+            .name("index".into())
+            .stack_size(8 << 20)
+            .spawn(job);
+        thread
+            .map(|_| call)
+            .map_err(|error| Error::internal(format!("Cannot start a thread: {error}")))
     }
 }
 
@@ -104,26 +117,46 @@ fn build(tables: &Tables<'_>) -> Result<Indexed> {
         hide_masked(tables, outline);
         synonyms.extend(add_notes(tables, outline).map(|words| (position, words)));
     }
-    Ok(Indexed { index: SearchIndex::new(outlines, synonyms), warnings, generation, since })
+    Ok(Indexed {
+        index: SearchIndex::new(outlines, synonyms),
+        warnings,
+        generation,
+        since,
+    })
 }
 
 /// A search must not lead the model to a column that it can neither read nor join on.
 fn hide_masked(tables: &Tables<'_>, outline: &mut Outline) {
     let (policy, table) = (&tables.source.policy, &outline.entry.name);
-    outline.columns.retain(|column| !policy.masks_column(table, &column.name));
+    outline
+        .columns
+        .retain(|column| !policy.masks_column(table, &column.name));
     outline.foreign_keys.retain(|key| {
-        !key.columns.iter().any(|column| policy.masks_column(table, column))
-            && !key.referenced_columns.iter().any(|column| policy.masks_column(&key.referenced_table, column))
+        !key.columns
+            .iter()
+            .any(|column| policy.masks_column(table, column))
+            && !key
+                .referenced_columns
+                .iter()
+                .any(|column| policy.masks_column(&key.referenced_table, column))
     });
 }
 
 fn add_notes(tables: &Tables<'_>, outline: &mut Outline) -> Option<Synonyms> {
     let note = tables.note(&outline.entry.name)?;
     outline.entry.comment = tables.comment(&outline.entry);
-    let mut synonyms = Synonyms { table: note.synonyms.clone(), columns: HashMap::new() };
+    let mut synonyms = Synonyms {
+        table: note.synonyms.clone(),
+        columns: HashMap::new(),
+    };
     for column in &mut outline.columns {
-        column.comment = Tables::column_comment(Some(note), &column.name, column.comment.as_deref()).map(Arc::from);
-        synonyms.columns.extend(note.column(&column.name).map(|note| (column.name.to_string(), note.synonyms.clone())));
+        column.comment =
+            Tables::column_comment(Some(note), &column.name, column.comment.as_deref())
+                .map(Arc::from);
+        synonyms.columns.extend(
+            note.column(&column.name)
+                .map(|note| (column.name.to_string(), note.synonyms.clone())),
+        );
     }
     Some(synonyms)
 }

@@ -14,8 +14,11 @@ use crate::schema::joins::Join;
 use crate::schema::{Listing, Outline, parse_name};
 
 const SUGGESTIONS: usize = 3;
-const ANY_CASE: MatchOptions =
-    MatchOptions { case_sensitive: false, require_literal_separator: false, require_literal_leading_dot: false };
+const ANY_CASE: MatchOptions = MatchOptions {
+    case_sensitive: false,
+    require_literal_separator: false,
+    require_literal_leading_dot: false,
+};
 
 pub struct Tables<'a> {
     pub source: &'a Source,
@@ -27,9 +30,14 @@ impl Source {
     /// Connects, if that has not happened yet.
     pub fn tables<'a>(&'a self, call: &'a Call) -> Result<Tables<'a>> {
         if self.settings.endpoint.create {
-            self.filled.get_or_try_init(|| super::demo::fill(&self.settings))?;
+            self.filled
+                .get_or_try_init(|| super::demo::fill(&self.settings))?;
         }
-        Ok(Tables { source: self, settled: self.pool.settled(call)?, call })
+        Ok(Tables {
+            source: self,
+            settled: self.pool.settled(call)?,
+            call,
+        })
     }
 }
 
@@ -52,12 +60,23 @@ impl Tables<'_> {
 
     /// The tables in scope, outside the engine's own schemas. The default schema is never hidden.
     pub fn visible<'l>(&self, listing: &'l Listing) -> Vec<&'l TableEntry> {
-        let hidden: Vec<_> =
-            self.settled.profile.metadata.hidden_schemas.iter().filter_map(|text| Pattern::new(text).ok()).collect();
+        let hidden: Vec<_> = self
+            .settled
+            .profile
+            .metadata
+            .hidden_schemas
+            .iter()
+            .filter_map(|text| Pattern::new(text).ok())
+            .collect();
         let is_shown = |table: &TableName| {
-            self.is_default(table) || !hidden.iter().any(|pattern| pattern.matches_with(&table.schema, ANY_CASE))
+            self.is_default(table)
+                || !hidden
+                    .iter()
+                    .any(|pattern| pattern.matches_with(&table.schema, ANY_CASE))
         };
-        let schemas = listing.entries.chunk_by(|a, b| a.name.schema == b.name.schema);
+        let schemas = listing
+            .entries
+            .chunk_by(|a, b| a.name.schema == b.name.schema);
         schemas
             .filter(|entries| is_shown(&entries[0].name))
             .flatten()
@@ -82,14 +101,23 @@ impl Tables<'_> {
         if self.is_default(table) || table.schema.is_empty() {
             self.show_name(&table.name)
         } else {
-            format!("{}.{}", self.show_name(&table.schema), self.show_name(&table.name))
+            format!(
+                "{}.{}",
+                self.show_name(&table.schema),
+                self.show_name(&table.name)
+            )
         }
     }
 
     /// A join as a condition to paste into SQL.
     pub fn join_condition(&self, outlines: &[Outline], join: &Join) -> String {
-        let column =
-            |table: usize, name: &str| format!("{}.{}", self.show(&outlines[table].entry.name), self.show_name(name));
+        let column = |table: usize, name: &str| {
+            format!(
+                "{}.{}",
+                self.show(&outlines[table].entry.name),
+                self.show_name(name)
+            )
+        };
         let pairs = join.from_columns.iter().zip(&join.to_columns);
         pairs
             .map(|(from, to)| format!("{} = {}", column(join.from, from), column(join.to, to)))
@@ -101,28 +129,52 @@ impl Tables<'_> {
     pub fn is_named(&self, written: &str, table: &TableName) -> bool {
         let written = parse_name(written);
         let same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
-        same(&written.name, &table.name) && (written.schema.is_empty() || same(&written.schema, &table.schema))
+        same(&written.name, &table.name)
+            && (written.schema.is_empty() || same(&written.schema, &table.schema))
     }
 
     pub fn note(&self, table: &TableName) -> Option<&TableNote> {
-        self.source.settings.notes.iter().find(|(written, _)| self.is_named(written, table)).map(|(_, note)| note)
+        self.source
+            .settings
+            .notes
+            .iter()
+            .find(|(written, _)| self.is_named(written, table))
+            .map(|(_, note)| note)
     }
 
     /// The database's comment and the operator's description.
     pub fn comment(&self, entry: &TableEntry) -> Option<String> {
-        both(entry.comment.as_deref(), self.note(&entry.name).and_then(|note| note.description.as_deref()))
+        both(
+            entry.comment.as_deref(),
+            self.note(&entry.name)
+                .and_then(|note| note.description.as_deref()),
+        )
     }
 
-    pub fn column_comment(note: Option<&TableNote>, name: &str, comment: Option<&str>) -> Option<String> {
-        both(comment, note.and_then(|note| note.column(name)?.description.as_deref()))
+    pub fn column_comment(
+        note: Option<&TableNote>,
+        name: &str,
+        comment: Option<&str>,
+    ) -> Option<String> {
+        both(
+            comment,
+            note.and_then(|note| note.column(name)?.description.as_deref()),
+        )
     }
 
     /// The one table that a caller's name means, in any letter case.
     pub fn resolve(&self, text: &str) -> Result<TableEntry> {
         let (catalog, written) = (&self.source.catalog, parse_name(text));
-        let schema = if written.schema.is_empty() { &self.settled.default_schema } else { &written.schema };
+        let schema = if written.schema.is_empty() {
+            &self.settled.default_schema
+        } else {
+            &written.schema
+        };
         let exact = TableName::new(schema, &written.name);
-        if let Some(entry) = catalog.exact(self.call, &exact)?.filter(|entry| self.allows(&entry.name)) {
+        if let Some(entry) = catalog
+            .exact(self.call, &exact)?
+            .filter(|entry| self.allows(&entry.name))
+        {
             return Ok(entry);
         }
         // A name may have a dot of its own.
@@ -138,9 +190,14 @@ impl Tables<'_> {
         }
         match found.len() {
             1 => Ok(found.remove(0)),
-            0 => Err(Error::input(format!("There is no table {text:?}.")).advise(self.advice_on_table(&written)?)),
+            0 => Err(Error::input(format!("There is no table {text:?}."))
+                .advise(self.advice_on_table(&written)?)),
             _ => {
-                let names: Vec<_> = found.iter().take(20).map(|entry| self.show(&entry.name)).collect();
+                let names: Vec<_> = found
+                    .iter()
+                    .take(20)
+                    .map(|entry| self.show(&entry.name))
+                    .collect();
                 Err(Error::input(format!(
                     "{text:?} could mean {} tables. Name one: {}.",
                     found.len(),
@@ -157,22 +214,38 @@ impl Tables<'_> {
     /// The column that a caller's name means, in any letter case.
     pub fn column<'t>(&self, table: &'t Table, text: &str) -> Result<&'t TableColumn> {
         let spellings = [text.trim().to_owned(), parse_name(text).name];
-        let exact = table.columns.iter().find(|column| spellings.contains(&column.name));
+        let exact = table
+            .columns
+            .iter()
+            .find(|column| spellings.contains(&column.name));
         let loose = || {
-            table
-                .columns
-                .iter()
-                .find(|column| spellings.iter().any(|name| name.to_lowercase() == column.name.to_lowercase()))
+            table.columns.iter().find(|column| {
+                spellings
+                    .iter()
+                    .any(|name| name.to_lowercase() == column.name.to_lowercase())
+            })
         };
         exact.or_else(loose).ok_or_else(|| {
-            let near = nearest(text, table.columns.iter().map(|column| (column.name.as_str(), column)));
-            let near: Vec<_> = near.iter().map(|column| self.show_name(&column.name)).collect();
+            let near = nearest(
+                text,
+                table
+                    .columns
+                    .iter()
+                    .map(|column| (column.name.as_str(), column)),
+            );
+            let near: Vec<_> = near
+                .iter()
+                .map(|column| self.show_name(&column.name))
+                .collect();
             let advice = if near.is_empty() {
                 "get_table_info lists its columns.".into()
             } else {
                 format!("The nearest are: {}.", near.join(", "))
             };
-            Error::input(format!("{} has no column {text:?}. {advice}", self.show(&table.entry.name)))
+            Error::input(format!(
+                "{} has no column {text:?}. {advice}",
+                self.show(&table.entry.name)
+            ))
         })
     }
 
@@ -181,17 +254,34 @@ impl Tables<'_> {
         let listing = self.listing()?;
         let visible = self.visible(&listing);
         // Among equally near names, those of the schema that was meant come first.
-        let schemas = visible.chunk_by(|a, b| a.name.schema == b.name.schema).map(|entries| &entries[0].name.schema);
-        let meant = nearest(&written.schema, schemas.map(|schema| (schema.as_str(), schema)));
+        let schemas = visible
+            .chunk_by(|a, b| a.name.schema == b.name.schema)
+            .map(|entries| &entries[0].name.schema);
+        let meant = nearest(
+            &written.schema,
+            schemas.map(|schema| (schema.as_str(), schema)),
+        );
         let mut ordered = visible.clone();
-        ordered.sort_by_key(|entry| (meant.first() != Some(&&entry.name.schema), !self.is_default(&entry.name)));
-        let near = nearest(&written.name, ordered.iter().map(|entry| (entry.name.name.as_str(), &entry.name)));
+        ordered.sort_by_key(|entry| {
+            (
+                meant.first() != Some(&&entry.name.schema),
+                !self.is_default(&entry.name),
+            )
+        });
+        let near = nearest(
+            &written.name,
+            ordered
+                .iter()
+                .map(|entry| (entry.name.name.as_str(), &entry.name)),
+        );
         let near: Vec<_> = near.into_iter().map(|name| self.show(name)).collect();
         let advice = match near.is_empty() {
             true => "Use search_schema or list_tables to find the right one.".to_owned(),
             false => format!("The nearest to {} are: {}.", written.name, near.join(", ")),
         };
-        let names_schema = meant.first().is_some_and(|schema| schema.eq_ignore_ascii_case(&written.schema));
+        let names_schema = meant
+            .first()
+            .is_some_and(|schema| schema.eq_ignore_ascii_case(&written.schema));
         Ok(self
             .empty_default_notice(&visible)
             .filter(|_| !names_schema)
@@ -204,11 +294,16 @@ impl Tables<'_> {
         if visible.is_empty() || visible.iter().any(|entry| self.is_default(&entry.name)) {
             return None;
         }
-        let schemas: Vec<_> = visible.chunk_by(|a, b| a.name.schema == b.name.schema).collect();
-        let named = schemas
-            .iter()
-            .take(SCHEMAS_NAMED)
-            .map(|entries| format!("{} ({})", self.show_name(&entries[0].name.schema), entries.len()));
+        let schemas: Vec<_> = visible
+            .chunk_by(|a, b| a.name.schema == b.name.schema)
+            .collect();
+        let named = schemas.iter().take(SCHEMAS_NAMED).map(|entries| {
+            format!(
+                "{} ({})",
+                self.show_name(&entries[0].name.schema),
+                entries.len()
+            )
+        });
         let more = if schemas.len() > SCHEMAS_NAMED {
             format!(" and {} more", schemas.len() - SCHEMAS_NAMED)
         } else {
@@ -238,9 +333,13 @@ impl Names for Tables<'_> {
 
     fn table(&self, name: &TableName) -> Result<Arc<Table>> {
         let entry = self.source.catalog.exact(self.call, name)?;
-        self.source
-            .catalog
-            .table(self.call, &entry.unwrap_or_else(|| TableEntry { name: name.clone(), ..TableEntry::default() }))
+        self.source.catalog.table(
+            self.call,
+            &entry.unwrap_or_else(|| TableEntry {
+                name: name.clone(),
+                ..TableEntry::default()
+            }),
+        )
     }
 }
 
@@ -254,21 +353,42 @@ fn both(comment: Option<&str>, description: Option<&str>) -> Option<String> {
 /// The few candidates whose names are most like `written`, the best first.
 pub fn nearest<'n, T>(written: &str, candidates: impl Iterator<Item = (&'n str, T)>) -> Vec<T> {
     const LEAST_LIKENESS: f64 = 0.5;
-    let plain = |name: &str| name.chars().filter(|c| c.is_alphanumeric()).take(128).collect::<String>().to_lowercase();
+    let plain = |name: &str| {
+        name.chars()
+            .filter(|c| c.is_alphanumeric())
+            .take(128)
+            .collect::<String>()
+            .to_lowercase()
+    };
     let written = plain(written);
     let likeness = |name: String| {
-        let nested = name.len().min(written.len()) >= 3 && (name.contains(&written) || written.contains(&name));
+        let nested = name.len().min(written.len()) >= 3
+            && (name.contains(&written) || written.contains(&name));
         let spelling = 1.0
             - strsim::osa_distance(&written, &name) as f64
                 / written.chars().count().max(name.chars().count()).max(1) as f64;
         // A tie goes to the longer common start: `orders_202412` is nearer to `orders_202413` than `orders_201413`.
-        let start = written.chars().zip(name.chars()).take_while(|(a, b)| a == b).count() as f64 * 1e-9;
-        start + if nested { 0.5 + spelling / 2.0 } else { spelling }
+        let start = written
+            .chars()
+            .zip(name.chars())
+            .take_while(|(a, b)| a == b)
+            .count() as f64
+            * 1e-9;
+        start
+            + if nested {
+                0.5 + spelling / 2.0
+            } else {
+                spelling
+            }
     };
     let mut scored: Vec<_> = candidates
         .map(|(name, item)| (likeness(plain(name)), item))
         .filter(|(score, _)| *score >= LEAST_LIKENESS)
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(SUGGESTIONS).map(|(_, item)| item).collect()
+    scored
+        .into_iter()
+        .take(SUGGESTIONS)
+        .map(|(_, item)| item)
+        .collect()
 }

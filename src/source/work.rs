@@ -37,12 +37,19 @@ impl Session {
 
     /// Whether it has a transaction, temporary table or setting on any source.
     pub fn holds_anything(&self) -> bool {
-        self.pools.lock().iter().filter_map(Weak::upgrade).any(|pool| pool.held(self.id).is_anything())
+        self.pools
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .any(|pool| pool.held(self.id).is_anything())
     }
 
     pub(super) fn uses(&self, pool: &Arc<Pool>) {
         let mut pools = self.pools.lock();
-        if !pools.iter().any(|known| known.as_ptr() == Arc::as_ptr(pool)) {
+        if !pools
+            .iter()
+            .any(|known| known.as_ptr() == Arc::as_ptr(pool))
+        {
             pools.retain(|known| known.strong_count() > 0);
             pools.push(Arc::downgrade(pool));
         }
@@ -51,7 +58,11 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.pools.get_mut().iter().filter_map(Weak::upgrade).for_each(|pool| pool.end_session(self.id));
+        self.pools
+            .get_mut()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|pool| pool.end_session(self.id));
     }
 }
 

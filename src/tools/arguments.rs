@@ -20,7 +20,11 @@ impl Param {
         if !about.is_empty() {
             schema["description"] = about.into();
         }
-        Self { name: name.to_owned(), schema, required: false }
+        Self {
+            name: name.to_owned(),
+            schema,
+            required: false,
+        }
     }
 
     pub fn text(name: &str, about: &str) -> Self {
@@ -53,11 +57,19 @@ impl Param {
     }
 
     pub fn object_schema(params: Vec<Self>) -> Map<String, Json> {
-        let required: Vec<_> =
-            params.iter().filter(|param| param.required).map(|param| Json::from(param.name.as_str())).collect();
-        let properties = params.into_iter().map(|param| (param.name, param.schema)).collect();
-        let mut schema =
-            Map::from_iter([("type".into(), "object".into()), ("properties".into(), Json::Object(properties))]);
+        let required: Vec<_> = params
+            .iter()
+            .filter(|param| param.required)
+            .map(|param| Json::from(param.name.as_str()))
+            .collect();
+        let properties = params
+            .into_iter()
+            .map(|param| (param.name, param.schema))
+            .collect();
+        let mut schema = Map::from_iter([
+            ("type".into(), "object".into()),
+            ("properties".into(), Json::Object(properties)),
+        ]);
         schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
         schema
     }
@@ -68,7 +80,9 @@ impl Param {
 pub struct Arguments(Map<String, Json>);
 
 fn plain(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|character| character.to_ascii_lowercase())
+    name.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|character| character.to_ascii_lowercase())
 }
 
 fn wrong(name: &str, wanted: &str) -> Error {
@@ -83,33 +97,45 @@ impl From<Map<String, Json>> for Arguments {
 
 impl Arguments {
     pub fn get(&self, name: &str) -> Option<&Json> {
-        let mut given = self.0.iter().filter(|(key, _)| plain(key).eq(plain(name))).map(|(_, value)| value);
+        let mut given = self
+            .0
+            .iter()
+            .filter(|(key, _)| plain(key).eq(plain(name)))
+            .map(|(_, value)| value);
         given.find(|value| !value.is_null() && value.as_str() != Some(""))
     }
 
     /// Clients add arguments of their own, so only a near miss of `name` counts as a mistake.
     pub fn refuse_misspelling(&self, name: &str) -> Result<()> {
         let distance = |key: &&String| {
-            strsim::osa_distance(&plain(key).take(64).collect::<String>(), &plain(name).collect::<String>())
+            strsim::osa_distance(
+                &plain(key).take(64).collect::<String>(),
+                &plain(name).collect::<String>(),
+            )
         };
         match self.0.keys().find(|key| (1..=3).contains(&distance(key))) {
-            Some(key) => {
-                Err(Error::input(format!("There is no argument `{key}`. Did you mean `{name}`? Nothing was run.")))
-            }
+            Some(key) => Err(Error::input(format!(
+                "There is no argument `{key}`. Did you mean `{name}`? Nothing was run."
+            ))),
             None => Ok(()),
         }
     }
 
     /// Whether it is given, as more than an empty list or object.
     pub fn has(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| *value != json!([]) && *value != json!({}))
+        self.get(name)
+            .is_some_and(|value| *value != json!([]) && *value != json!({}))
     }
 
     /// The names that are given and are none of these.
     pub fn besides<'s>(&'s self, known: &'s [Param]) -> impl Iterator<Item = &'s str> {
         let is_known = |key: &str| known.iter().any(|param| plain(&param.name).eq(plain(key)));
-        let is_empty = |value: &Json| value.is_null() || [json!(""), json!([]), json!({})].contains(value);
-        self.0.iter().filter(move |(key, value)| !is_known(key) && !is_empty(value)).map(|(key, _)| key.as_str())
+        let is_empty =
+            |value: &Json| value.is_null() || [json!(""), json!([]), json!({})].contains(value);
+        self.0
+            .iter()
+            .filter(move |(key, value)| !is_known(key) && !is_empty(value))
+            .map(|(key, _)| key.as_str())
     }
 
     pub fn text(&self, name: &str) -> Result<Option<String>> {
@@ -123,7 +149,11 @@ impl Arguments {
 
     pub fn required_text(&self, name: &str) -> Result<String> {
         let text = self.text(name)?.filter(|text| !text.trim().is_empty());
-        text.ok_or_else(|| Error::input(format!("The argument `{name}` is missing. Call the tool again with it.")))
+        text.ok_or_else(|| {
+            Error::input(format!(
+                "The argument `{name}` is missing. Call the tool again with it."
+            ))
+        })
     }
 
     pub fn number(&self, name: &str) -> Result<Option<usize>> {
@@ -135,15 +165,19 @@ impl Arguments {
         };
         self.get(name)
             .map(|value| {
-                read(value).map(|number| number as usize).ok_or_else(|| wrong(name, "a whole number, 0 or more"))
+                read(value)
+                    .map(|number| number as usize)
+                    .ok_or_else(|| wrong(name, "a whole number, 0 or more"))
             })
             .transpose()
     }
 
     pub fn flag(&self, name: &str) -> Result<bool> {
-        let word = self
-            .get(name)
-            .map(|value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase()));
+        let word = self.get(name).map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), |text| text.trim().to_lowercase())
+        });
         match word.as_deref() {
             None | Some("false" | "0" | "no") => Ok(false),
             Some("true" | "1" | "yes") => Ok(true),
@@ -162,19 +196,31 @@ impl Arguments {
     /// An array of names, or one text with commas between them.
     pub fn names(&self, name: &str) -> Result<Vec<String>> {
         let names: Option<Vec<String>> = match (self.array(name), self.get(name)) {
-            (Some(items), _) => items.iter().map(|item| item.as_str().map(str::to_owned)).collect(),
-            (None, Some(given)) => given.as_str().map(|text| text.split(',').map(str::to_owned).collect()),
+            (Some(items), _) => items
+                .iter()
+                .map(|item| item.as_str().map(str::to_owned))
+                .collect(),
+            (None, Some(given)) => given
+                .as_str()
+                .map(|text| text.split(',').map(str::to_owned).collect()),
             (None, None) => Some(Vec::new()),
         };
         let names = names.ok_or_else(|| wrong(name, "an array of strings"))?;
-        Ok(names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect())
+        Ok(names
+            .iter()
+            .map(|name| name.trim().to_owned())
+            .filter(|name| !name.is_empty())
+            .collect())
     }
 
     /// Values to bind to a statement.
     pub fn values(&self, name: &str) -> Result<Vec<Value>> {
         match (self.array(name), self.get(name)) {
             (Some(items), _) => items.iter().map(bound_value).collect(),
-            (None, Some(_)) => Err(wrong(name, "an array with one value for each placeholder, in order")),
+            (None, Some(_)) => Err(wrong(
+                name,
+                "an array with one value for each placeholder, in order",
+            )),
             (None, None) => Ok(Vec::new()),
         }
     }

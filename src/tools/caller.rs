@@ -25,18 +25,32 @@ pub struct Caller {
 impl Caller {
     /// The client that started this process.
     pub fn local(who: &str) -> Arc<Self> {
-        Arc::new(Self::new(Session::new(who, Permissions::FULL, false), None, false))
+        Arc::new(Self::new(
+            Session::new(who, Permissions::FULL, false),
+            None,
+            false,
+        ))
     }
 
     /// A client on the network, with its key if keys are in use.
     pub fn remote(key: Option<&ApiKey>, stateless: bool) -> Arc<Self> {
-        let (who, permissions) = key.map_or(("anonymous", Permissions::FULL), |key| (&key.name, key.permissions));
-        Arc::new(Self::new(Session::new(who, permissions, stateless), key.and_then(|key| key.sources.clone()), true))
+        let (who, permissions) = key.map_or(("anonymous", Permissions::FULL), |key| {
+            (&key.name, key.permissions)
+        });
+        Arc::new(Self::new(
+            Session::new(who, permissions, stateless),
+            key.and_then(|key| key.sources.clone()),
+            true,
+        ))
     }
 
     /// The client at the far end of `anydb pipe`.
     pub fn dialled() -> Arc<Self> {
-        Arc::new(Self::new(Session::new("pipe", Permissions::FULL, false), None, true))
+        Arc::new(Self::new(
+            Session::new("pipe", Permissions::FULL, false),
+            None,
+            true,
+        ))
     }
 
     /// The same client in a new session that outlasts the call.
@@ -48,13 +62,21 @@ impl Caller {
     }
 
     fn new(session: Arc<Session>, allowed_sources: Option<Vec<String>>, remote: bool) -> Self {
-        Self { session, allowed_sources, remote, is_only_a_connection: false, connection: Mutex::default() }
+        Self {
+            session,
+            allowed_sources,
+            remote,
+            is_only_a_connection: false,
+            connection: Mutex::default(),
+        }
     }
 
     pub(super) fn may_use(&self, source: &Source) -> bool {
-        self.allowed_sources
-            .as_ref()
-            .is_none_or(|names| names.iter().any(|name| name.trim().eq_ignore_ascii_case(&source.settings.name)))
+        self.allowed_sources.as_ref().is_none_or(|names| {
+            names
+                .iter()
+                .any(|name| name.trim().eq_ignore_ascii_case(&source.settings.name))
+        })
     }
 
     /// What `connect_database` opened.
@@ -72,7 +94,9 @@ impl Caller {
 impl Drop for Caller {
     fn drop(&mut self) {
         if let Some(source) = self.connection.get_mut().take() {
-            let _ = std::thread::Builder::new().name("closer".into()).spawn(move || source.close(CLOSE_PATIENCE));
+            let _ = std::thread::Builder::new()
+                .name("closer".into())
+                .spawn(move || source.close(CLOSE_PATIENCE));
         }
     }
 }

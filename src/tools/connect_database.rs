@@ -28,8 +28,15 @@ impl Tool for ConnectDatabase {
     }
 
     fn params(&self, _: &Offer) -> Vec<Param> {
-        let texts =
-            ["host", "user", "password", "database", "filePath", "authSource"].map(|name| Param::text(name, ""));
+        let texts = [
+            "host",
+            "user",
+            "password",
+            "database",
+            "filePath",
+            "authSource",
+        ]
+        .map(|name| Param::text(name, ""));
         let mut params = vec![
             Param::text("type", "Such as mysql, postgres, oracle, dm or sqlite").required(),
             Param::number("port", ""),
@@ -52,14 +59,23 @@ impl Tool for ConnectDatabase {
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let (toolbox, arguments) = (&context.toolbox, &context.arguments);
-        let profile = toolbox.template.registry.get(&arguments.required_text("type")?);
+        let profile = toolbox
+            .template
+            .registry
+            .get(&arguments.required_text("type")?);
         let profile = Arc::new(profile.map_err(|error| Error::input(error.message))?);
         let endpoint = host_or_file(endpoint(arguments, &toolbox.template.endpoint)?, &profile)?;
         let port = endpoint.port.or(profile.default_port);
-        let admitted = admit(&endpoint, port.unwrap_or_default(), &toolbox.server.allowed, context.caller.remote);
+        let admitted = admit(
+            &endpoint,
+            port.unwrap_or_default(),
+            &toolbox.server.allowed,
+            context.caller.remote,
+        );
         let asked = asked_permissions(arguments)?;
-        let permissions =
-            asked.intersection(toolbox.template.permissions).intersection(context.caller.session.permissions);
+        let permissions = asked
+            .intersection(toolbox.template.permissions)
+            .intersection(context.caller.session.permissions);
         let connection = without_nulls(json!({
             "type": profile.name,
             "host": endpoint.host,
@@ -80,14 +96,25 @@ impl Tool for ConnectDatabase {
             ..toolbox.template.clone()
         })?;
         let call = &context.work.call;
-        let opened = admitted.and_then(|()| source.pool.settled(call)).and_then(|_| call.check());
+        let opened = admitted
+            .and_then(|()| source.pool.settled(call))
+            .and_then(|_| call.check());
         source
             .audit(&context.work, self.name(), opened.as_ref().err())
             .map_err(|error| Error::setup(format!("The audit log cannot be written: {error}")))?;
         opened.map_err(for_caller)?;
-        let owner = if context.caller.session.stateless { context.caller.lasting() } else { context.caller.clone() };
+        let owner = if context.caller.session.stateless {
+            context.caller.lasting()
+        } else {
+            context.caller.clone()
+        };
         owner.replace_connection(Some(source));
-        let name = context.caller.session.stateless.then(|| toolbox.sessions.add(owner)).transpose()?;
+        let name = context
+            .caller
+            .session
+            .stateless
+            .then(|| toolbox.sessions.add(owner))
+            .transpose()?;
         Ok(json!({ "success": true, "message": message, "source": name, "connection": connection }).into())
     }
 }
@@ -97,17 +124,28 @@ fn for_caller(error: Error) -> Error {
     if error.kind != ErrorKind::Login {
         return error;
     }
-    let lines: Vec<_> = error.message.lines().filter(|line| !line.contains("--password")).collect();
+    let lines: Vec<_> = error
+        .message
+        .lines()
+        .filter(|line| !line.contains("--password"))
+        .collect();
     Error { message: lines.join("\n"), ..error }
         .advise("Ask for the right `user` and `password`, and connect again. Do not guess: retries lock accounts.")
 }
 
 /// A list beats a mode, and a mode beats the bare switch.
 fn asked_permissions(arguments: &Arguments) -> Result<Permissions> {
-    let asked = match (arguments.names("permissions")?, arguments.text("permissionMode")?) {
+    let asked = match (
+        arguments.names("permissions")?,
+        arguments.text("permissionMode")?,
+    ) {
         (names, _) if !names.is_empty() => Permissions::from_names(&names),
         (_, Some(mode)) => Permissions::from_mode(&mode),
-        _ => Ok(if arguments.flag("allowWrite")? { Permissions::FULL } else { Permissions::READ }),
+        _ => Ok(if arguments.flag("allowWrite")? {
+            Permissions::FULL
+        } else {
+            Permissions::READ
+        }),
     };
     asked.map_err(|error| Error::input(error.message))
 }
@@ -115,7 +153,12 @@ fn asked_permissions(arguments: &Arguments) -> Result<Permissions> {
 /// The caller says where; only the operator says with which driver.
 fn endpoint(arguments: &Arguments, template: &Endpoint) -> Result<Endpoint> {
     let name = |key: &str, punctuation: &str| match arguments.text(key)? {
-        Some(text) if !text.trim().chars().all(|c| c.is_alphanumeric() || punctuation.contains(c)) => {
+        Some(text)
+            if !text
+                .trim()
+                .chars()
+                .all(|c| c.is_alphanumeric() || punctuation.contains(c)) =>
+        {
             Err(Error::refused(format!(
                 "`{key}` may hold only letters, digits and {punctuation} so that it cannot carry driver parameters."
             )))
@@ -129,9 +172,15 @@ fn endpoint(arguments: &Arguments, template: &Endpoint) -> Result<Endpoint> {
         .map_err(|_| Error::input("`port` must be at most 65535."))?;
     let host = name("host", ".-_:[]")?;
     if host.as_ref().is_some_and(|host| {
-        host.contains([':', '[', ']']) && host.trim_matches(['[', ']']).parse::<std::net::Ipv6Addr>().is_err()
+        host.contains([':', '[', ']'])
+            && host
+                .trim_matches(['[', ']'])
+                .parse::<std::net::Ipv6Addr>()
+                .is_err()
     }) {
-        return Err(Error::refused("`host` must be one name or address. Give the port as `port`."));
+        return Err(Error::refused(
+            "`host` must be one name or address. Give the port as `port`.",
+        ));
     }
     Ok(Endpoint {
         host,
@@ -140,31 +189,64 @@ fn endpoint(arguments: &Arguments, template: &Endpoint) -> Result<Endpoint> {
         password: arguments.text("password")?.map(Into::into),
         database: name("database", "._-$ ")?,
         file: arguments.text("filePath")?.map(PathBuf::from),
-        params: name("authSource", "._-$")?.map(|name| ("authSource".to_owned(), name.into())).into_iter().collect(),
+        params: name("authSource", "._-$")?
+            .map(|name| ("authSource".to_owned(), name.into()))
+            .into_iter()
+            .collect(),
         ..template.clone()
     })
 }
 
 /// Keeps only the one that the profile will use, so that it is the one that `admit` judges.
 fn host_or_file(endpoint: Endpoint, profile: &Profile) -> Result<Endpoint> {
-    let mut templates = profile.jdbc.url.iter().chain(&profile.jdbc.file.url).chain(profile.odbc.params.values());
+    let mut templates = profile
+        .jdbc
+        .url
+        .iter()
+        .chain(&profile.jdbc.file.url)
+        .chain(profile.odbc.params.values());
     let opens_files = templates.any(|template| template.contains("{file"));
     let is_embedded = opens_files && profile.default_port.is_none();
-    let file = match (endpoint.file.clone().filter(|_| opens_files), &endpoint.database) {
+    let file = match (
+        endpoint.file.clone().filter(|_| opens_files),
+        &endpoint.database,
+    ) {
         (Some(file), _) => file,
         (None, Some(database)) if is_embedded => database.into(),
-        (None, None) if is_embedded => return Err(Error::input(format!("{} needs `filePath`.", profile.title))),
+        (None, None) if is_embedded => {
+            return Err(Error::input(format!("{} needs `filePath`.", profile.title)));
+        }
         (None, _) => {
-            let host = endpoint.host.clone().filter(|host| !host.is_empty()).unwrap_or_else(|| "localhost".into());
-            return Ok(Endpoint { host: Some(host), file: None, ..endpoint });
+            let host = endpoint
+                .host
+                .clone()
+                .filter(|host| !host.is_empty())
+                .unwrap_or_else(|| "localhost".into());
+            return Ok(Endpoint {
+                host: Some(host),
+                file: None,
+                ..endpoint
+            });
         }
     };
     // Some ODBC drivers for files know no braces, and would read the rest as another file's name.
-    if endpoint.password.as_ref().is_some_and(|password| password.expose().contains(';')) {
-        return Err(Error::refused("A file's `password` may not hold `;`, so that it cannot carry driver parameters."));
+    if endpoint
+        .password
+        .as_ref()
+        .is_some_and(|password| password.expose().contains(';'))
+    {
+        return Err(Error::refused(
+            "A file's `password` may not hold `;`, so that it cannot carry driver parameters.",
+        ));
     }
     let real = paths::real(&file).filter(|_| file != Path::new(IN_MEMORY));
-    Ok(Endpoint { file: Some(real.unwrap_or(file)), host: None, port: None, database: None, ..endpoint })
+    Ok(Endpoint {
+        file: Some(real.unwrap_or(file)),
+        host: None,
+        port: None,
+        database: None,
+        ..endpoint
+    })
 }
 
 /// With nothing listed, the client that started anydb may connect anywhere, and one on the network nowhere.

@@ -28,8 +28,11 @@ impl Tool for DisconnectDatabase {
         if context.caller.is_only_a_connection {
             context.toolbox.sessions.remove(&context.caller);
         }
-        let message =
-            if context.caller.replace_connection(None) { "Disconnected." } else { "There was no connection to close." };
+        let message = if context.caller.replace_connection(None) {
+            "Disconnected."
+        } else {
+            "There was no connection to close."
+        };
         Ok(json!({ "success": true, "message": message }).into())
     }
 }

@@ -10,9 +10,17 @@ use crate::source::{Query, Source};
 pub struct ExecuteQuery;
 
 fn title(source: &Source) -> String {
-    let title =
-        source.pool.connector.profile().map_or_else(|| "the database".to_owned(), |profile| profile.title.clone());
-    source.settings.description.as_ref().map_or(title.clone(), |description| format!("{title} ({description})"))
+    let title = source.pool.connector.profile().map_or_else(
+        || "the database".to_owned(),
+        |profile| profile.title.clone(),
+    );
+    source
+        .settings
+        .description
+        .as_ref()
+        .map_or(title.clone(), |description| {
+            format!("{title} ({description})")
+        })
 }
 
 impl Tool for ExecuteQuery {
@@ -21,21 +29,35 @@ impl Tool for ExecuteQuery {
     }
 
     fn description(&self, offer: &Offer) -> String {
-        let kind = if offer.may_write { "statement" } else { "read-only query" };
+        let kind = if offer.may_write {
+            "statement"
+        } else {
+            "read-only query"
+        };
         let target = match offer.sources.as_slice() {
             [] => "the connected database.".to_owned(),
             [source] => format!(
                 "{}. {}",
                 title(source),
-                source.pool.connector.profile().map(|profile| profile.dialect.hint.clone()).unwrap_or_default()
+                source
+                    .pool
+                    .connector
+                    .profile()
+                    .map(|profile| profile.dialect.hint.clone())
+                    .unwrap_or_default()
             ),
             several => {
-                let named: Vec<_> =
-                    several.iter().map(|source| format!("{} is {}", source.settings.name, title(source))).collect();
+                let named: Vec<_> = several
+                    .iter()
+                    .map(|source| format!("{} is {}", source.settings.name, title(source)))
+                    .collect();
                 format!("a source: {}.", named.join("; "))
             }
         };
-        format!("Run one {kind} on {} Results are capped: aggregate or limit large ones.", target.trim_end())
+        format!(
+            "Run one {kind} on {} Results are capped: aggregate or limit large ones.",
+            target.trim_end()
+        )
     }
 
     fn params(&self, offer: &Offer) -> Vec<Param> {
@@ -46,21 +68,32 @@ impl Tool for ExecuteQuery {
             Param::text("format", "").with("enum", ["json", "csv", "markdown"]),
         ];
         if offer.may_write {
-            params.push(Param::flag("dryRun", "Count the rows that a write changes, then roll back"));
-            params.push(Param::flag("confirm", "Allow UPDATE or DELETE without WHERE"));
+            params.push(Param::flag(
+                "dryRun",
+                "Count the rows that a write changes, then roll back",
+            ));
+            params.push(Param::flag(
+                "confirm",
+                "Allow UPDATE or DELETE without WHERE",
+            ));
         }
         params
     }
 
     fn impact(&self, offer: &Offer) -> Impact {
-        if offer.may_write { Impact::Changes } else { Impact::Reads }
+        if offer.may_write {
+            Impact::Changes
+        } else {
+            Impact::Reads
+        }
     }
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let (source, arguments) = (context.source()?, &context.arguments);
         arguments.refuse_misspelling("dryRun")?;
         let format = Format::named(arguments.text("format")?.as_deref())?;
-        let mut writer = RowWriter::new(format, source.settings.limits, arguments.number("maxRows")?);
+        let mut writer =
+            RowWriter::new(format, source.settings.limits, arguments.number("maxRows")?);
         let query = Query {
             text: &arguments.required_text("query")?,
             params: &arguments.values("params")?,

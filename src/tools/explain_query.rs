@@ -25,29 +25,53 @@ impl Tool for ExplainQuery {
     }
 
     fn params(&self, _: &Offer) -> Vec<Param> {
-        vec![Param::text("query", "").required(), Param::list("params", "")]
+        vec![
+            Param::text("query", "").required(),
+            Param::list("params", ""),
+        ]
     }
 
     fn is_offered(&self, offer: &Offer) -> bool {
         let mut profiles = offer.sources.iter().map(|source| &source.settings.profile);
         offer.may_connect
-            || profiles.any(|profile| profile.as_ref().is_none_or(|profile| profile.explain.prefix.is_some()))
+            || profiles.any(|profile| {
+                profile
+                    .as_ref()
+                    .is_none_or(|profile| profile.explain.prefix.is_some())
+            })
     }
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let (tables, text) = (context.tables()?, context.arguments.required_text("query")?);
-        let (explain, bytes) = (&tables.settled.profile.explain, tables.source.settings.limits.bytes);
-        let fetch = Fetch { max_rows: Some(LONGEST_PLAN), max_cell_chars: Some(bytes), timeout: None };
-        let query =
-            Query { text: &text, params: &context.arguments.values("params")?, fetch, plan: true, ..Query::default() };
+        let (explain, bytes) = (
+            &tables.settled.profile.explain,
+            tables.source.settings.limits.bytes,
+        );
+        let fetch = Fetch {
+            max_rows: Some(LONGEST_PLAN),
+            max_cell_chars: Some(bytes),
+            timeout: None,
+        };
+        let query = Query {
+            text: &text,
+            params: &context.arguments.values("params")?,
+            fetch,
+            plan: true,
+            ..Query::default()
+        };
         let mut plan = Rows::default();
         let mut outcome = tables.source.query(&context.work, &query, &mut plan)?;
 
         let lines = lines(explain, &plan);
         let scans = full_scans(&tables, &lines, &text, &outcome.tables)?;
-        let shown = take_within(lines.iter().map(|line| line.as_str().into()), room(bytes) * 3 / 4);
+        let shown = take_within(
+            lines.iter().map(|line| line.as_str().into()),
+            room(bytes) * 3 / 4,
+        );
         let left_out = Some(lines.len() - shown.len()).filter(|lines| *lines > 0);
-        outcome.warnings.extend(left_out.map(|lines| format!("The plan's last {lines} lines are left out.")));
+        outcome
+            .warnings
+            .extend(left_out.map(|lines| format!("The plan's last {lines} lines are left out.")));
         Ok(json!({
             "plan": shown,
             "estimatedRows": lines.iter().find_map(|line| estimate(explain, line)),
@@ -61,36 +85,76 @@ impl Tool for ExplainQuery {
 
 /// A plan in one column is text already; one in several gives a line of `label=value` for each row.
 fn lines(explain: &Explain, plan: &Rows) -> Vec<String> {
-    let is_wanted = |label: &str| explain.columns.iter().any(|wanted| wanted.eq_ignore_ascii_case(label));
-    let mut kept: Vec<_> = plan.columns.iter().enumerate().filter(|(_, column)| is_wanted(&column.label)).collect();
+    let is_wanted = |label: &str| {
+        explain
+            .columns
+            .iter()
+            .any(|wanted| wanted.eq_ignore_ascii_case(label))
+    };
+    let mut kept: Vec<_> = plan
+        .columns
+        .iter()
+        .enumerate()
+        .filter(|(_, column)| is_wanted(&column.label))
+        .collect();
     if kept.is_empty() {
         kept = plan.columns.iter().enumerate().collect();
     }
     let text = |row: &Vec<crate::model::Value>| {
         let cells = kept.iter().filter_map(|(position, column)| {
-            let value = row.get(*position)?.text().filter(|value| !value.is_empty())?;
-            Some(if kept.len() == 1 { value.into_owned() } else { format!("{}={value}", column.label) })
+            let value = row
+                .get(*position)?
+                .text()
+                .filter(|value| !value.is_empty())?;
+            Some(if kept.len() == 1 {
+                value.into_owned()
+            } else {
+                format!("{}={value}", column.label)
+            })
         });
         cells.collect::<Vec<_>>().join(" ")
     };
     let whole = plan.rows.iter().map(text).collect::<Vec<_>>().join("\n");
-    whole.lines().filter(|line| line.contains(char::is_alphanumeric)).map(|line| line.trim_end().to_owned()).collect()
+    whole
+        .lines()
+        .filter(|line| line.contains(char::is_alphanumeric))
+        .map(|line| line.trim_end().to_owned())
+        .collect()
 }
 
 fn capture<'l>(pattern: &Option<Pattern>, group: &str, line: &'l str) -> Option<&'l str> {
-    Some(pattern.as_ref()?.regex()?.captures(line)?.name(group)?.as_str())
+    Some(
+        pattern
+            .as_ref()?
+            .regex()?
+            .captures(line)?
+            .name(group)?
+            .as_str(),
+    )
 }
 
 fn estimate(explain: &Explain, line: &str) -> Option<u64> {
-    capture(&explain.rows, "rows", line)?.replace(',', "").parse::<f64>().ok().map(|rows| rows.round() as u64)
+    capture(&explain.rows, "rows", line)?
+        .replace(',', "")
+        .parse::<f64>()
+        .ok()
+        .map(|rows| rows.round() as u64)
 }
 
-fn full_scans(tables: &Tables<'_>, lines: &[String], query: &str, used: &[TableName]) -> Result<Vec<Json>> {
+fn full_scans(
+    tables: &Tables<'_>,
+    lines: &[String],
+    query: &str,
+    used: &[TableName],
+) -> Result<Vec<Json>> {
     let explain = &tables.settled.profile.explain;
     let mut scans = indexmap::IndexMap::new();
     for line in lines {
-        let Some(written) = capture(&explain.full_scan, "table", line) else { continue };
-        let name = meant_table(written, query, used).map_or_else(|| written.to_owned(), |table| tables.show(table));
+        let Some(written) = capture(&explain.full_scan, "table", line) else {
+            continue;
+        };
+        let name = meant_table(written, query, used)
+            .map_or_else(|| written.to_owned(), |table| tables.show(table));
         // A plan also scans its own intermediate results, and the tables behind a view.
         let table = match tables.describe(&name) {
             Err(error) if !error.ends_call() => continue,
@@ -99,8 +163,10 @@ fn full_scans(tables: &Tables<'_>, lines: &[String], query: &str, used: &[TableN
         let rows = table.entry.estimated_rows.max(estimate(explain, line));
         if table.entry.estimated_rows.is_none() || rows >= Some(LARGE_TABLE) {
             let key = Some(&table.primary_key).filter(|key| !key.is_empty());
-            let indexes: indexmap::IndexSet<_> =
-                key.into_iter().chain(table.indexes.iter().map(|index| &index.columns)).collect();
+            let indexes: indexmap::IndexSet<_> = key
+                .into_iter()
+                .chain(table.indexes.iter().map(|index| &index.columns))
+                .collect();
             let scan = json!({ "table": tables.show(&table.entry.name), "estimatedRows": rows, "indexes": indexes });
             scans.insert(table.entry.name.clone(), without_nulls(scan));
         }
@@ -112,8 +178,15 @@ fn full_scans(tables: &Tables<'_>, lines: &[String], query: &str, used: &[TableN
 fn meant_table<'t>(written: &str, query: &str, used: &'t [TableName]) -> Option<&'t TableName> {
     let name = crate::schema::parse_name(written).name.to_lowercase();
     let query = query.to_lowercase();
-    let words: Vec<_> =
-        query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !matches!(*word, "" | "as")).collect();
-    let before_alias = words.windows(2).filter(|pair| pair[1] == name).map(|pair| pair[0]);
-    before_alias.chain([name.as_str()]).find_map(|word| used.iter().find(|table| table.name.to_lowercase() == word))
+    let words: Vec<_> = query
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !matches!(*word, "" | "as"))
+        .collect();
+    let before_alias = words
+        .windows(2)
+        .filter(|pair| pair[1] == name)
+        .map(|pair| pair[0]);
+    before_alias
+        .chain([name.as_str()])
+        .find_map(|word| used.iter().find(|table| table.name.to_lowercase() == word))
 }

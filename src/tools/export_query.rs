@@ -49,9 +49,15 @@ impl Tool for ExportQuery {
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let (source, arguments, work) = (context.source()?, &context.arguments, &context.work);
-        let (text, params) = (arguments.required_text("query")?, arguments.values("params")?);
+        let (text, params) = (
+            arguments.required_text("query")?,
+            arguments.values("params")?,
+        );
         let destination = destination(source, &arguments.required_text("file")?, &EXTENSIONS)?;
-        let limits = Limits { cell_chars: source.settings.limits.cell_chars.min(200), ..source.settings.limits };
+        let limits = Limits {
+            cell_chars: source.settings.limits.cell_chars.min(200),
+            ..source.settings.limits
+        };
         let mut sink = Exporter {
             work,
             destination: &destination,
@@ -61,13 +67,29 @@ impl Tool for ExportQuery {
             bytes: 0,
             most_bytes: source.settings.export.bytes,
         };
-        let mut outcome = source.query(work, &Query { text: &text, params: &params, ..Query::default() }, &mut sink)?;
+        let mut outcome = source.query(
+            work,
+            &Query {
+                text: &text,
+                params: &params,
+                ..Query::default()
+            },
+            &mut sink,
+        )?;
         work.call.return_connections();
 
-        let Exporter { writer, preview, rows, .. } = sink;
+        let Exporter {
+            writer,
+            preview,
+            rows,
+            ..
+        } = sink;
         *work.progress.lock() = Some(format!("{rows} rows read; finishing the file"));
-        let writer = writer.ok_or_else(|| Error::input("The statement gives no result to export."))?;
-        outcome.warnings.extend(writer.finish(&|| work.call.check())?);
+        let writer =
+            writer.ok_or_else(|| Error::input("The statement gives no result to export."))?;
+        outcome
+            .warnings
+            .extend(writer.finish(&|| work.call.check())?);
         work.call.check()?;
         let (path, bytes) = destination.publish()?;
         outcome.elapsed = work.call.elapsed();
@@ -79,8 +101,19 @@ impl Tool for ExportQuery {
 }
 
 pub(super) fn destination(source: &Source, name: &str, extensions: &[&str]) -> Result<Destination> {
-    let no_folder = || Error::refused("This source saves no files. The operator allows that with --export-dir.");
-    Destination::new(source.settings.export.folder.as_deref().ok_or_else(no_folder)?, name, extensions)
+    let no_folder = || {
+        Error::refused("This source saves no files. The operator allows that with --export-dir.")
+    };
+    Destination::new(
+        source
+            .settings
+            .export
+            .folder
+            .as_deref()
+            .ok_or_else(no_folder)?,
+        name,
+        extensions,
+    )
 }
 
 struct Exporter<'a> {
@@ -95,8 +128,15 @@ struct Exporter<'a> {
 
 impl RowSink for Exporter<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
-        let relabel = |(column, label): (&Column, String)| Column { label, ..column.clone() };
-        let columns: Vec<_> = columns.iter().zip(unique_labels(columns)).map(relabel).collect();
+        let relabel = |(column, label): (&Column, String)| Column {
+            label,
+            ..column.clone()
+        };
+        let columns: Vec<_> = columns
+            .iter()
+            .zip(unique_labels(columns))
+            .map(relabel)
+            .collect();
         self.writer = Some(writer(self.destination, &columns)?);
         self.preview.columns(&columns)
     }
@@ -107,7 +147,10 @@ impl RowSink for Exporter<'_> {
                 "The driver cut a value short, so the file would not be exact. Nothing was saved.",
             ));
         }
-        self.bytes += self.writer.as_mut().map_or(Ok(0), |writer| writer.row(row))? as u64;
+        self.bytes += self
+            .writer
+            .as_mut()
+            .map_or(Ok(0), |writer| writer.row(row))? as u64;
         if self.bytes > self.most_bytes {
             return Err(Error::refused(format!(
                 "The export passed its limit of {} bytes at row {}, so nothing was saved. Filter it or split it; the operator can raise --export-max-bytes.",

@@ -53,7 +53,9 @@ fn check(context: &Context, source: &Source) -> Result<()> {
         let mut lease = source.pool.borrow(&context.work.call)?;
         match lease.enter(Mode::Read) {
             Ok(()) if !lease.is_reused() || lease.is_alive() => return Ok(()),
-            Err(error) if error.kind != ErrorKind::Connection || !lease.is_reused() => return Err(error),
+            Err(error) if error.kind != ErrorKind::Connection || !lease.is_reused() => {
+                return Err(error);
+            }
             _ => {}
         }
     }
@@ -61,9 +63,17 @@ fn check(context: &Context, source: &Source) -> Result<()> {
 
 fn status(context: &Context, source: &Source, trouble: Option<String>) -> Value {
     let (settings, endpoint) = (&source.settings, &source.settings.endpoint);
-    let (profile, settled) = (source.pool.connector.profile(), source.pool.connector.settled());
-    let permissions = settings.permissions.intersection(context.work.session.permissions);
-    let (cache, server) = (source.catalog.status(), settled.as_ref().map(|settled| &settled.server));
+    let (profile, settled) = (
+        source.pool.connector.profile(),
+        source.pool.connector.settled(),
+    );
+    let permissions = settings
+        .permissions
+        .intersection(context.work.session.permissions);
+    let (cache, server) = (
+        source.catalog.status(),
+        settled.as_ref().map(|settled| &settled.server),
+    );
     let by_parts = endpoint.file.is_none()
         && endpoint.url.is_none()
         && endpoint.dsn.is_none()

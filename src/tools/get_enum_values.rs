@@ -40,30 +40,69 @@ impl Tool for GetEnumValues {
         let (tables, arguments) = (context.tables()?, &context.arguments);
         let table = tables.describe(&arguments.required_text("tableName")?)?;
         let column = tables.column(&table, &arguments.required_text("columnName")?)?;
-        if tables.source.policy.masks_column(&table.entry.name, &column.name) {
-            return Err(Error::refused(format!("{} is masked (--mask), so its values are not listed.", column.name)));
+        if tables
+            .source
+            .policy
+            .masks_column(&table.entry.name, &column.name)
+        {
+            return Err(Error::refused(format!(
+                "{} is masked (--mask), so its values are not listed.",
+                column.name
+            )));
         }
-        let limit = arguments.number("limit")?.unwrap_or(DEFAULT_VALUES).clamp(1, MOST_VALUES);
+        let limit = arguments
+            .number("limit")?
+            .unwrap_or(DEFAULT_VALUES)
+            .clamp(1, MOST_VALUES);
         let with_counts = arguments.flag("includeCount")?;
-        let (name, from) = (quote_name(&tables.settled.profile.syntax, &column.name), tables.show(&table.entry.name));
+        let (name, from) = (
+            quote_name(&tables.settled.profile.syntax, &column.name),
+            tables.show(&table.entry.name),
+        );
         let text = match with_counts {
             true => format!(
                 "SELECT {name}, COUNT(*) AS value_count FROM {from} WHERE {name} IS NOT NULL GROUP BY {name} ORDER BY value_count DESC, {name}"
             ),
-            false => format!("SELECT DISTINCT {name} FROM {from} WHERE {name} IS NOT NULL ORDER BY {name}"),
+            false => format!(
+                "SELECT DISTINCT {name} FROM {from} WHERE {name} IS NOT NULL ORDER BY {name}"
+            ),
         };
         let (mut rows, mut outcome) = select(context, &tables, &text, limit + 1)?;
-        let masked = hide_personal_data(&tables, &table, column, rows.iter_mut().filter_map(|row| row.first_mut()));
+        let masked = hide_personal_data(
+            &tables,
+            &table,
+            column,
+            rows.iter_mut().filter_map(|row| row.first_mut()),
+        );
         let space = room(tables.source.settings.limits.bytes) / if with_counts { 3 } else { 1 };
-        let values = take_within(rows.iter().take(limit).filter_map(|row| row.first()).map(shown), space);
+        let values = take_within(
+            rows.iter()
+                .take(limit)
+                .filter_map(|row| row.first())
+                .map(shown),
+            space,
+        );
         if values.len() < rows.len() {
-            outcome.warnings.push(format!("The column has more values than these {}.", values.len()));
+            outcome.warnings.push(format!(
+                "The column has more values than these {}.",
+                values.len()
+            ));
         }
         // Masking can make two values look alike, and then their counts add up.
         let mut counts = IndexMap::<String, u64>::new();
         for (value, row) in values.iter().zip(&rows) {
-            let count = row.get(1).and_then(Value::text).and_then(|text| text.parse().ok()).unwrap_or(0);
-            *counts.entry(value.as_str().map_or_else(|| value.to_string(), str::to_owned)).or_default() += count;
+            let count = row
+                .get(1)
+                .and_then(Value::text)
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(0);
+            *counts
+                .entry(
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), str::to_owned),
+                )
+                .or_default() += count;
         }
         Ok(json!({
             "tableName": from,

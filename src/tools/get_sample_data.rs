@@ -28,7 +28,11 @@ impl Tool for GetSampleData {
     }
 
     fn params(&self, _: &Offer) -> Vec<Param> {
-        vec![Param::text("tableName", "").required(), Param::list("columns", ""), Param::number("limit", "1 to 10")]
+        vec![
+            Param::text("tableName", "").required(),
+            Param::list("columns", ""),
+            Param::number("limit", "1 to 10"),
+        ]
     }
 
     fn is_offered(&self, offer: &Offer) -> bool {
@@ -37,33 +41,59 @@ impl Tool for GetSampleData {
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let (tables, arguments) = (context.tables()?, &context.arguments);
-        let (table, limits) = (tables.describe(&arguments.required_text("tableName")?)?, tables.source.settings.limits);
-        let mut columns =
-            arguments.names("columns")?.iter().map(|name| tables.column(&table, name)).collect::<Result<Vec<_>>>()?;
+        let (table, limits) = (
+            tables.describe(&arguments.required_text("tableName")?)?,
+            tables.source.settings.limits,
+        );
+        let mut columns = arguments
+            .names("columns")?
+            .iter()
+            .map(|name| tables.column(&table, name))
+            .collect::<Result<Vec<_>>>()?;
         let mut warnings = Vec::new();
         if columns.is_empty() {
             columns.extend(table.columns.iter().take(limits.columns));
             let omitted = table.columns.len() - columns.len();
-            warnings.extend((omitted > 0).then(|| format!("{omitted} columns are left out. Name them in `columns`.")));
+            warnings.extend(
+                (omitted > 0)
+                    .then(|| format!("{omitted} columns are left out. Name them in `columns`.")),
+            );
         }
         if columns.is_empty() {
-            return Err(Error::input("The table's columns could not be read. Use execute_query."));
+            return Err(Error::input(
+                "The table's columns could not be read. Use execute_query.",
+            ));
         }
-        let limit = arguments.number("limit")?.unwrap_or(DEFAULT_ROWS).clamp(1, MOST_ROWS).min(limits.rows);
-        let list: Vec<_> =
-            columns.iter().map(|column| quote_name(&tables.settled.profile.syntax, &column.name)).collect();
+        let limit = arguments
+            .number("limit")?
+            .unwrap_or(DEFAULT_ROWS)
+            .clamp(1, MOST_ROWS)
+            .min(limits.rows);
+        let list: Vec<_> = columns
+            .iter()
+            .map(|column| quote_name(&tables.settled.profile.syntax, &column.name))
+            .collect();
         let (mut rows, outcome) = select(
             context,
             &tables,
-            &format!("SELECT {} FROM {}", list.join(", "), tables.show(&table.entry.name)),
+            &format!(
+                "SELECT {} FROM {}",
+                list.join(", "),
+                tables.show(&table.entry.name)
+            ),
             limit,
         )?;
 
-        let names: Vec<_> = columns.iter().map(|column| tables.show_name(&column.name)).collect();
+        let names: Vec<_> = columns
+            .iter()
+            .map(|column| tables.show_name(&column.name))
+            .collect();
         let mut masked = Vec::new();
         for (position, column) in columns.iter().enumerate() {
             let cells = rows.iter_mut().filter_map(|row| row.get_mut(position));
-            masked.extend(hide_personal_data(&tables, &table, column, cells).then(|| names[position].clone()));
+            masked.extend(
+                hide_personal_data(&tables, &table, column, cells).then(|| names[position].clone()),
+            );
         }
         let object = |row: &Vec<Value>| {
             Json::Object(
@@ -74,10 +104,12 @@ impl Tool for GetSampleData {
                     .collect::<Map<_, _>>(),
             )
         };
-        let space = room(limits.bytes).saturating_sub(names.iter().map(|name| name.len() + 3).sum());
+        let space =
+            room(limits.bytes).saturating_sub(names.iter().map(|name| name.len() + 3).sum());
         let shown = take_within(rows.iter().map(object), space);
         warnings.extend(
-            (shown.len() < rows.len()).then(|| "Rows are left out to fit the answer. Name fewer columns.".to_owned()),
+            (shown.len() < rows.len())
+                .then(|| "Rows are left out to fit the answer. Name fewer columns.".to_owned()),
         );
         warnings.extend(outcome.warnings);
         Ok(json!({
@@ -106,7 +138,12 @@ pub(super) fn select(
         timeout: None,
     };
     let mut result = Rows::default();
-    let query = Query { text: &format!("{text} LIMIT {limit}"), fetch, generated: true, ..Query::default() };
+    let query = Query {
+        text: &format!("{text} LIMIT {limit}"),
+        fetch,
+        generated: true,
+        ..Query::default()
+    };
     let outcome = tables.source.query(&context.work, &query, &mut result)?;
     result.rows.truncate(limit);
     Ok((result.rows, outcome))
@@ -119,14 +156,21 @@ pub(super) fn hide_personal_data<'v>(
     column: &TableColumn,
     values: impl Iterator<Item = &'v mut Value>,
 ) -> bool {
-    if tables.source.policy.masks_column(&table.entry.name, &column.name) {
+    if tables
+        .source
+        .policy
+        .masks_column(&table.entry.name, &column.name)
+    {
         return true;
     }
     let by_name = Personal::of_column(&column.name, column.comment.as_deref());
     let is_key = table.primary_key.contains(&column.name) || Personal::names_key(&column.name);
     let mut hidden = false;
     for value in values {
-        if let Some(masked) = by_name.or_else(|| Personal::of_value(value, is_key)).and_then(|kind| kind.mask(value)) {
+        if let Some(masked) = by_name
+            .or_else(|| Personal::of_value(value, is_key))
+            .and_then(|kind| kind.mask(value))
+        {
             (*value, hidden) = (masked, true);
         }
     }
@@ -134,8 +178,14 @@ pub(super) fn hide_personal_data<'v>(
 }
 
 pub(super) fn shown(value: &Value) -> Json {
-    match value.text().filter(|text| matches!(value, Value::Cut(_)) || text.chars().nth(CELL_CHARACTERS).is_some()) {
-        Some(text) => format!("{}{CUT_MARK}", shorten(text.into_owned(), CELL_CHARACTERS).trim_end_matches('…')).into(),
+    match value.text().filter(|text| {
+        matches!(value, Value::Cut(_)) || text.chars().nth(CELL_CHARACTERS).is_some()
+    }) {
+        Some(text) => format!(
+            "{}{CUT_MARK}",
+            shorten(text.into_owned(), CELL_CHARACTERS).trim_end_matches('…')
+        )
+        .into(),
         None => json!(value),
     }
 }

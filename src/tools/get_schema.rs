@@ -41,15 +41,25 @@ impl Tool for GetSchema {
         let (source, before) = (tables.source, tables.source.catalog.status());
         let space = room(source.settings.limits.bytes);
         let names = context.arguments.names("tables")?;
-        let body = if names.is_empty() { everything(&tables, space)? } else { named(&tables, &names, space)? };
+        let body = if names.is_empty() {
+            everything(&tables, space)?
+        } else {
+            named(&tables, &names, space)?
+        };
         let (endpoint, after) = (&source.settings.endpoint, source.catalog.status());
-        let file_name = endpoint.file.as_ref().and_then(|file| Some(file.file_name()?.to_string_lossy().into_owned()));
+        let file_name = endpoint
+            .file
+            .as_ref()
+            .and_then(|file| Some(file.file_name()?.to_string_lossy().into_owned()));
         let mut answer = json!({
             "databaseType": tables.settled.profile.name,
             "databaseName": endpoint.database.clone().or(file_name).unwrap_or_else(|| tables.settled.default_schema.clone()),
             "version": tables.settled.server.version,
         });
-        body.as_object().into_iter().flatten().for_each(|(key, value)| answer[key] = value.clone());
+        body.as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| answer[key] = value.clone());
         answer["_cacheInfo"] = json!({
             "cached": after.misses == before.misses,
             "cachedAt": after.cached_at.map(|time| time.to_string()),
@@ -71,18 +81,31 @@ fn named(tables: &Tables<'_>, names: &[String], space: usize) -> Result<Value> {
     if let Some(error) = unknown.first().filter(|_| entries.is_empty()) {
         return Err(error.clone());
     }
-    let mut warnings: Vec<_> = take_within(unknown.iter().map(|error| error.message.as_str().into()), space / 4);
+    let mut warnings: Vec<_> = take_within(
+        unknown.iter().map(|error| error.message.as_str().into()),
+        space / 4,
+    );
     let space = space.saturating_sub(warnings.iter().map(size).sum());
     let structures = tables.structures(&entries.values().collect::<Vec<_>>())?;
-    let mut shown = take_within(structures.iter().map(|table| table_json(tables, table, 0, space)), space).len();
+    let mut shown = take_within(
+        structures
+            .iter()
+            .map(|table| table_json(tables, table, 0, space)),
+        space,
+    )
+    .len();
     let mut body = details(tables, &structures[..shown], space);
     while shown > 1 && size(&body) > space {
         shown = shown * 9 / 10;
         body = details(tables, &structures[..shown], space);
     }
     if shown < structures.len() || names.len() > space / SMALLEST_TABLE + 1 {
-        warnings
-            .push(format!("Only the first {shown} tables fit in one answer. Ask for the rest in another call.").into());
+        warnings.push(
+            format!(
+                "Only the first {shown} tables fit in one answer. Ask for the rest in another call."
+            )
+            .into(),
+        );
     }
     body["warnings"] = unless_empty(warnings).into();
     Ok(body)
@@ -91,7 +114,11 @@ fn named(tables: &Tables<'_>, names: &[String], space: usize) -> Result<Value> {
 fn everything(tables: &Tables<'_>, space: usize) -> Result<Value> {
     let listing = tables.listing()?;
     let visible = tables.visible(&listing);
-    let mut entries: Vec<_> = visible.iter().copied().filter(|entry| tables.is_near(&entry.name)).collect();
+    let mut entries: Vec<_> = visible
+        .iter()
+        .copied()
+        .filter(|entry| tables.is_near(&entry.name))
+        .collect();
     entries.sort_by_key(|entry| !tables.is_default(&entry.name));
     let notice = tables.empty_default_notice(&visible);
     if entries.len() <= space / SMALLEST_TABLE {
@@ -104,18 +131,36 @@ fn everything(tables: &Tables<'_>, space: usize) -> Result<Value> {
     }
     let hint = "Too many tables to describe, so this is a summary. Find the ones you need with search_schema, then pass them as `tables`.";
     let hint = notice.map_or(hint.to_owned(), |notice| format!("{hint} {notice}"));
-    let schemas: Vec<_> = entries.chunk_by(|a, b| a.name.schema == b.name.schema).collect();
-    let shown = summary(tables, &schemas, space.min(SUMMARY_BYTES).saturating_sub(hint.len()));
+    let schemas: Vec<_> = entries
+        .chunk_by(|a, b| a.name.schema == b.name.schema)
+        .collect();
+    let shown = summary(
+        tables,
+        &schemas,
+        space.min(SUMMARY_BYTES).saturating_sub(hint.len()),
+    );
     let omitted = Some(schemas.len() - shown.len()).filter(|omitted| *omitted > 0);
-    Ok(json!({ "tables": [], "tableCount": entries.len(), "schemas": shown, "omittedSchemas": omitted, "hint": hint }))
+    Ok(
+        json!({ "tables": [], "tableCount": entries.len(), "schemas": shown, "omittedSchemas": omitted, "hint": hint }),
+    )
 }
 
 fn details(tables: &Tables<'_>, structures: &[Arc<Table>], space: usize) -> Value {
-    let outlines: Vec<Outline> = structures.iter().map(|table| table.as_ref().into()).collect();
-    let names = |columns: &[String]| columns.iter().map(|name| tables.show_name(name)).collect::<Vec<_>>();
+    let outlines: Vec<Outline> = structures
+        .iter()
+        .map(|table| table.as_ref().into())
+        .collect();
+    let names = |columns: &[String]| {
+        columns
+            .iter()
+            .map(|name| tables.show_name(name))
+            .collect::<Vec<_>>()
+    };
     let relationships = JoinGraph::new(&outlines).joins.into_iter().map(|join| {
-        let is_unique =
-            structures[join.from].indexes.iter().any(|index| index.unique && index.columns == join.from_columns);
+        let is_unique = structures[join.from]
+            .indexes
+            .iter()
+            .any(|index| index.unique && index.columns == join.from_columns);
         without_nulls(json!({
             "fromTable": tables.show(&outlines[join.from].entry.name),
             "fromColumns": names(&join.from_columns),
@@ -134,13 +179,20 @@ fn details(tables: &Tables<'_>, structures: &[Arc<Table>], space: usize) -> Valu
 }
 
 fn without_digits(name: &str) -> String {
-    name.split(|c: char| c.is_ascii_digit()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("#")
+    name.split(|c: char| c.is_ascii_digit())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("#")
 }
 
 /// The finest grouping that fits: by names that differ only in digits, by first word, or bare counts.
 fn summary(tables: &Tables<'_>, schemas: &[&[&TableEntry]], space: usize) -> Vec<Value> {
-    let first_word =
-        |name: &str| name.split(|c: char| c == '_' || c.is_ascii_digit()).next().unwrap_or_default().to_owned();
+    let first_word = |name: &str| {
+        name.split(|c: char| c == '_' || c.is_ascii_digit())
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    };
     let line = |entries: &[&TableEntry], families: Vec<Value>| {
         without_nulls(
             json!({ "schema": tables.show_name(&entries[0].name.schema), "tableCount": entries.len(), "families": unless_empty(families) }),
@@ -150,7 +202,15 @@ fn summary(tables: &Tables<'_>, schemas: &[&[&TableEntry]], space: usize) -> Vec
     for grouping in groupings {
         let lines: Vec<_> = schemas
             .iter()
-            .map(|entries| line(entries, families(entries, grouping).into_iter().map(|(_, line)| line).collect()))
+            .map(|entries| {
+                line(
+                    entries,
+                    families(entries, grouping)
+                        .into_iter()
+                        .map(|(_, line)| line)
+                        .collect(),
+                )
+            })
             .collect();
         if lines.iter().map(size).sum::<usize>() <= space {
             return lines;
@@ -160,8 +220,17 @@ fn summary(tables: &Tables<'_>, schemas: &[&[&TableEntry]], space: usize) -> Vec
     let largest = |entries: &&[&TableEntry]| {
         let mut families = families(entries, &without_digits);
         families.sort_by_key(|(members, _)| std::cmp::Reverse(*members));
-        let mut shown = take_within(families.iter().map(|(_, line)| line.clone()).filter(|_| share > 0), share);
-        let rest: usize = families[shown.len()..].iter().map(|(members, _)| members).sum();
+        let mut shown = take_within(
+            families
+                .iter()
+                .map(|(_, line)| line.clone())
+                .filter(|_| share > 0),
+            share,
+        );
+        let rest: usize = families[shown.len()..]
+            .iter()
+            .map(|(members, _)| members)
+            .sum();
         shown.extend((rest > 0 && !shown.is_empty()).then(|| format!("and {rest} more").into()));
         line(entries, shown)
     };
@@ -171,20 +240,31 @@ fn summary(tables: &Tables<'_>, schemas: &[&[&TableEntry]], space: usize) -> Vec
 /// A line for each family, or for each table of one that is too small, with the number of tables in it.
 fn families(entries: &[&TableEntry], family_of: &dyn Fn(&str) -> String) -> Vec<(usize, Value)> {
     let mut families = IndexMap::<_, Vec<_>>::new();
-    entries
-        .iter()
-        .for_each(|entry| families.entry(family_of(&entry.name.name)).or_default().push(entry.name.name.as_str()));
+    entries.iter().for_each(|entry| {
+        families
+            .entry(family_of(&entry.name.name))
+            .or_default()
+            .push(entry.name.name.as_str())
+    });
     let lines = |mut names: Vec<&str>| {
         names.sort_by_key(|name| (name.len(), *name));
         match names.as_slice() {
             [first, .., last]
                 if names.len() >= SMALLEST_SERIES
-                    && names.iter().all(|name| without_digits(name) == without_digits(first)) =>
+                    && names
+                        .iter()
+                        .all(|name| without_digits(name) == without_digits(first)) =>
             {
-                vec![(names.len(), format!("{first} … {last} ({})", names.len()).into())]
+                vec![(
+                    names.len(),
+                    format!("{first} … {last} ({})", names.len()).into(),
+                )]
             }
             [first, ..] if names.len() >= SMALLEST_FAMILY => {
-                vec![(names.len(), format!("{}* ({})", family_of(first), names.len()).into())]
+                vec![(
+                    names.len(),
+                    format!("{}* ({})", family_of(first), names.len()).into(),
+                )]
             }
             _ => names.iter().map(|name| (1, Value::from(*name))).collect(),
         }

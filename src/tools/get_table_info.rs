@@ -27,6 +27,12 @@ impl Tool for GetTableInfo {
         let name = context.arguments.required_text("tableName")?;
         let tables = context.refreshed_tables()?;
         let offset = context.arguments.number("offset")?.unwrap_or(0);
-        Ok(table_json(&tables, &*tables.describe(&name)?, offset, tables.source.settings.limits.bytes).into())
+        Ok(table_json(
+            &tables,
+            &*tables.describe(&name)?,
+            offset,
+            tables.source.settings.limits.bytes,
+        )
+        .into())
     }
 }

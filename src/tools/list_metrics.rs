@@ -33,9 +33,15 @@ impl Tool for ListMetrics {
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let settings = &context.source()?.settings;
-        let (all, count) = (definitions(&settings.metrics), settings.metrics.metrics.len());
+        let (all, count) = (
+            definitions(&settings.metrics),
+            settings.metrics.metrics.len(),
+        );
         let offset = context.arguments.number("offset")?.unwrap_or(0);
-        let mut metrics = take_within(all.iter().skip(offset).cloned(), room(settings.limits.bytes));
+        let mut metrics = take_within(
+            all.iter().skip(offset).cloned(),
+            room(settings.limits.bytes),
+        );
         let next = Some(offset.saturating_add(metrics.len())).filter(|next| *next < all.len());
         let dimensions = metrics.split_off(count.saturating_sub(offset).min(metrics.len()));
         Ok(json!({ "metrics": metrics, "dimensions": dimensions, "nextOffset": next }).into())
@@ -72,20 +78,35 @@ fn definitions(file: &MetricsFile) -> Vec<Value> {
 /// The metrics and the dimensions that a question is about, the best first, within `bytes`.
 pub(super) fn matching(source: &Source, question: &str, bytes: usize) -> [Vec<Value>; 2] {
     let file = &source.settings.metrics;
-    let metrics = file.metrics.iter().map(|(name, metric)| (name, &metric.synonyms, &metric.description));
-    let dimensions =
-        file.dimensions.iter().map(|(name, dimension)| (name, &dimension.synonyms, &dimension.description));
+    let metrics = file
+        .metrics
+        .iter()
+        .map(|(name, metric)| (name, &metric.synonyms, &metric.description));
+    let dimensions = file
+        .dimensions
+        .iter()
+        .map(|(name, dimension)| (name, &dimension.synonyms, &dimension.description));
     let mut left = bytes;
     [metrics.collect::<Vec<_>>(), dimensions.collect()].map(|things| {
         let texts = things.iter().map(|(name, synonyms, description)| {
-            [*name].into_iter().chain(*synonyms).chain(*description).map(String::as_str).collect()
+            [*name]
+                .into_iter()
+                .chain(*synonyms)
+                .chain(*description)
+                .map(String::as_str)
+                .collect()
         });
         let fits = fit_of_each(question, &texts.collect::<Vec<_>>());
-        let mut found: Vec<_> = fits.into_iter().zip(&things).filter(|(fit, _)| *fit >= LEAST_FIT).collect();
+        let mut found: Vec<_> = fits
+            .into_iter()
+            .zip(&things)
+            .filter(|(fit, _)| *fit >= LEAST_FIT)
+            .collect();
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let line = |(_, (name, _, description)): &(f32, &(&String, &Vec<String>, &Option<String>))| {
-            without_nulls(json!({ "name": name, "description": description }))
-        };
+        let line =
+            |(_, (name, _, description)): &(f32, &(&String, &Vec<String>, &Option<String>))| {
+                without_nulls(json!({ "name": name, "description": description }))
+            };
         let shown = take_within(found.iter().take(MATCHES_SHOWN).map(line), left);
         left = left.saturating_sub(shown.iter().map(size).sum());
         shown

@@ -29,7 +29,10 @@ impl Tool for ListTables {
     fn params(&self, _: &Offer) -> Vec<Param> {
         vec![
             Param::text("schema", ""),
-            Param::text("pattern", "Part of a name or comment, or a name with * or %"),
+            Param::text(
+                "pattern",
+                "Part of a name or comment, or a name with * or %",
+            ),
             Param::number("offset", ""),
         ]
     }
@@ -43,8 +46,16 @@ impl Tool for ListTables {
         let mut entries = match &schema {
             Some(schema) => in_schema(&tables, &listing.entries, &visible, schema)?,
             None => {
-                hints.extend(tables.empty_default_notice(&visible).or_else(|| other_databases(&tables, &visible)));
-                visible.iter().copied().filter(|entry| pattern.is_some() || tables.is_near(&entry.name)).collect()
+                hints.extend(
+                    tables
+                        .empty_default_notice(&visible)
+                        .or_else(|| other_databases(&tables, &visible)),
+                );
+                visible
+                    .iter()
+                    .copied()
+                    .filter(|entry| pattern.is_some() || tables.is_near(&entry.name))
+                    .collect()
             }
         };
         if schema.is_some() && entries.is_empty() {
@@ -55,8 +66,15 @@ impl Tool for ListTables {
         }
         let usage = tables.source.usage.counts();
         entries.sort_by_cached_key(|entry| {
-            let pin = settings.pinned.iter().position(|written| tables.is_named(written, &entry.name));
-            (pin.unwrap_or(usize::MAX), Reverse(usage.of_table(&entry.name)), !tables.is_default(&entry.name))
+            let pin = settings
+                .pinned
+                .iter()
+                .position(|written| tables.is_named(written, &entry.name));
+            (
+                pin.unwrap_or(usize::MAX),
+                Reverse(usage.of_table(&entry.name)),
+                !tables.is_default(&entry.name),
+            )
         });
 
         let offset = arguments.number("offset")?.unwrap_or(0);
@@ -70,9 +88,14 @@ impl Tool for ListTables {
         });
         let page = take_within(lines, room(settings.limits.bytes).saturating_sub(reserved));
         let next = Some(offset.saturating_add(page.len())).filter(|next| *next < entries.len());
-        hints.extend(next.map(|next| format!("{} more follow at offset {next}.", entries.len() - next)));
+        hints.extend(
+            next.map(|next| format!("{} more follow at offset {next}.", entries.len() - next)),
+        );
         hints.push(
-            settings.hint.clone().unwrap_or_else(|| "To find the tables for a question, call search_schema.".into()),
+            settings
+                .hint
+                .clone()
+                .unwrap_or_else(|| "To find the tables for a question, call search_schema.".into()),
         );
         Ok(json!({
             "tables": page,
@@ -94,28 +117,58 @@ fn in_schema<'l>(
 ) -> Result<Vec<&'l TableEntry>> {
     let wanted = parse_name(written).name;
     let exists = all.iter().any(|entry| entry.name.schema == wanted);
-    let is_wanted =
-        |schema: &str| if exists { schema == wanted } else { schema.to_lowercase() == wanted.to_lowercase() };
-    let entries: Vec<_> =
-        all.iter().filter(|entry| is_wanted(&entry.name.schema) && tables.allows(&entry.name)).collect();
+    let is_wanted = |schema: &str| {
+        if exists {
+            schema == wanted
+        } else {
+            schema.to_lowercase() == wanted.to_lowercase()
+        }
+    };
+    let entries: Vec<_> = all
+        .iter()
+        .filter(|entry| is_wanted(&entry.name.schema) && tables.allows(&entry.name))
+        .collect();
     if !entries.is_empty() || is_wanted(&tables.settled.default_schema) {
         return Ok(entries);
     }
-    let mut schemas: Vec<_> = visible.iter().map(|entry| entry.name.schema.as_str()).collect();
+    let mut schemas: Vec<_> = visible
+        .iter()
+        .map(|entry| entry.name.schema.as_str())
+        .collect();
     schemas.dedup();
-    let near = unless_empty(nearest(&wanted, schemas.iter().map(|schema| (*schema, *schema))));
-    let named: Vec<_> =
-        near.unwrap_or(schemas).iter().take(OTHER_SCHEMAS_NAMED).map(|schema| tables.show_name(schema)).collect();
-    Err(Error::input(format!("No schema {written:?} has tables that are visible here. Try: {}.", named.join(", "))))
+    let near = unless_empty(nearest(
+        &wanted,
+        schemas.iter().map(|schema| (*schema, *schema)),
+    ));
+    let named: Vec<_> = near
+        .unwrap_or(schemas)
+        .iter()
+        .take(OTHER_SCHEMAS_NAMED)
+        .map(|schema| tables.show_name(schema))
+        .collect();
+    Err(Error::input(format!(
+        "No schema {written:?} has tables that are visible here. Try: {}.",
+        named.join(", ")
+    )))
 }
 
 fn other_databases(tables: &Tables<'_>, visible: &[&TableEntry]) -> Option<String> {
-    let mut schemas: Vec<_> =
-        visible.iter().filter(|entry| !tables.is_near(&entry.name)).map(|entry| entry.name.schema.as_str()).collect();
+    let mut schemas: Vec<_> = visible
+        .iter()
+        .filter(|entry| !tables.is_near(&entry.name))
+        .map(|entry| entry.name.schema.as_str())
+        .collect();
     schemas.dedup();
-    let more = if schemas.len() > OTHER_SCHEMAS_NAMED { ", …" } else { "" };
-    let named: Vec<_> =
-        unless_empty(schemas)?.iter().take(OTHER_SCHEMAS_NAMED).map(|schema| tables.show_name(schema)).collect();
+    let more = if schemas.len() > OTHER_SCHEMAS_NAMED {
+        ", …"
+    } else {
+        ""
+    };
+    let named: Vec<_> = unless_empty(schemas)?
+        .iter()
+        .take(OTHER_SCHEMAS_NAMED)
+        .map(|schema| tables.show_name(schema))
+        .collect();
     Some(format!("Other schemas: {}{more}.", named.join(", ")))
 }
 
@@ -126,15 +179,27 @@ fn matcher<'a>(tables: &'a Tables<'_>, pattern: &str) -> impl Fn(&&TableEntry) -
     while wild.contains("**") {
         wild = wild.replace("**", "*");
     }
-    let glob = wild.contains(['*', '?']).then(|| Pattern::new(&wild).ok()).flatten();
+    let glob = wild
+        .contains(['*', '?'])
+        .then(|| Pattern::new(&wild).ok())
+        .flatten();
     move |entry| {
-        let (name, schema) = (entry.name.name.to_lowercase(), entry.name.schema.to_lowercase());
-        let name = if text.contains('.') { format!("{schema}.{name}") } else { name };
+        let (name, schema) = (
+            entry.name.name.to_lowercase(),
+            entry.name.schema.to_lowercase(),
+        );
+        let name = if text.contains('.') {
+            format!("{schema}.{name}")
+        } else {
+            name
+        };
         match &glob {
             Some(glob) => glob.matches(&name),
             None => {
                 name.contains(&text)
-                    || tables.comment(entry).is_some_and(|comment| comment.to_lowercase().contains(&text))
+                    || tables
+                        .comment(entry)
+                        .is_some_and(|comment| comment.to_lowercase().contains(&text))
             }
         }
     }

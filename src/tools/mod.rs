@@ -105,13 +105,19 @@ pub struct Offer {
 
 impl Offer {
     pub fn has_metrics(&self) -> bool {
-        self.sources.iter().any(|source| !source.settings.metrics.metrics.is_empty())
+        self.sources
+            .iter()
+            .any(|source| !source.settings.metrics.metrics.is_empty())
     }
 
     /// Whether a tool that writes SQL could be of use.
     pub fn has_sql(&self) -> bool {
         let speaks_sql = |source: &Arc<Source>| {
-            source.pool.connector.profile().is_none_or(|profile| profile.language == Language::Sql)
+            source
+                .pool
+                .connector
+                .profile()
+                .is_none_or(|profile| profile.language == Language::Sql)
         };
         self.may_connect || self.sources.is_empty() || self.sources.iter().any(speaks_sql)
     }

@@ -16,7 +16,10 @@ const NEAR_MISSES: [(&str, &str); 6] = [
     ("filters", "filter where conditions having"),
     ("dimensions", "dimension groupBy by"),
     ("grain", "granularity timeGrain interval"),
-    ("from", "start startDate startTime fromDate dateFrom since dateRange timeRange period"),
+    (
+        "from",
+        "start startDate startTime fromDate dateFrom since dateRange timeRange period",
+    ),
     ("to", "end endDate endTime toDate dateTo until"),
 ];
 
@@ -46,8 +49,16 @@ impl Tool for QueryMetric {
         let mut limits = source.settings.limits;
         // In a small answer the rows matter more than the SQL.
         let shows_sql = compiled.sql.len() < limits.bytes / 4;
-        limits.bytes -= if shows_sql { compiled.sql.len() * 3 / 2 } else { 0 };
-        let mut writer = RowWriter::new(Format::named(context.arguments.text("format")?.as_deref())?, limits, None);
+        limits.bytes -= if shows_sql {
+            compiled.sql.len() * 3 / 2
+        } else {
+            0
+        };
+        let mut writer = RowWriter::new(
+            Format::named(context.arguments.text("format")?.as_deref())?,
+            limits,
+            None,
+        );
         let query = Query {
             text: &compiled.sql,
             params: &compiled.params,
@@ -60,7 +71,11 @@ impl Tool for QueryMetric {
         let sql = outcome.rewritten.take().unwrap_or(compiled.sql);
         Ok(writer.finish(
             outcome,
-            if shows_sql { json!({ "sql": sql, "params": unless_empty(compiled.params) }) } else { Json::Null },
+            if shows_sql {
+                json!({ "sql": sql, "params": unless_empty(compiled.params) })
+            } else {
+                Json::Null
+            },
         ))
     }
 }
@@ -73,7 +88,11 @@ pub(super) fn params(needs_metrics: bool) -> Vec<Param> {
             "values": { "type": "array", "items": { "type": "string" } },
         } });
     vec![
-        if needs_metrics { metrics.required() } else { metrics },
+        if needs_metrics {
+            metrics.required()
+        } else {
+            metrics
+        },
         Param::list("dimensions", ""),
         Param::text("grain", "").with("enum", GRAINS),
         Param::text("from", "2024-03-01, 2024-03, 2024-Q1 or 2024"),
@@ -86,18 +105,24 @@ pub(super) fn params(needs_metrics: bool) -> Vec<Param> {
 
 /// A dropped filter or dimension would give a wrong figure that looks right.
 fn refuse_near_misses(arguments: &Arguments) -> Result<()> {
-    let mut misses = NEAR_MISSES.iter().flat_map(|(meant, others)| others.split(' ').map(move |given| (given, *meant)));
+    let mut misses = NEAR_MISSES
+        .iter()
+        .flat_map(|(meant, others)| others.split(' ').map(move |given| (given, *meant)));
     match misses.find(|(given, _)| arguments.has(given)) {
-        Some((given, meant)) => {
-            Err(Error::input(format!("There is no argument `{given}`. Did you mean `{meant}`? Nothing was run.")))
-        }
+        Some((given, meant)) => Err(Error::input(format!(
+            "There is no argument `{given}`. Did you mean `{meant}`? Nothing was run."
+        ))),
         None => Ok(()),
     }
 }
 
 /// Clients add arguments of their own, so one that is not `known` is only warned of.
 pub(super) fn compile_arguments(context: &Context, mut known: Vec<Param>) -> Result<Compiled> {
-    let mut compiled = compile(context.source()?, &context.work.call, &request(&context.arguments)?)?;
+    let mut compiled = compile(
+        context.source()?,
+        &context.work.call,
+        &request(&context.arguments)?,
+    )?;
     known.extend(["source", "format"].map(|name| Param::text(name, "")));
     let ignored: Vec<_> = context.arguments.besides(&known).collect();
     if !ignored.is_empty() {
@@ -125,12 +150,24 @@ fn request(arguments: &Arguments) -> Result<Request> {
 
 /// Takes `[{dimension, op, values}]`, and also `{dimension: value or values}` and either as JSON text.
 fn filters(given: &Json) -> Result<Vec<Filter>> {
-    let wrong = || Error::input(r#"Give `filters` as [{"dimension": "city", "op": "in", "values": ["北京"]}]."#);
+    let wrong = || {
+        Error::input(
+            r#"Give `filters` as [{"dimension": "city", "op": "in", "values": ["北京"]}]."#,
+        )
+    };
     let filter = |name: &str, operator: &str, values: Option<&Json>| {
-        let values =
-            values.map_or(&[][..], |values| values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice));
-        let value =
-            |value: &Json| if value.is_object() || value.is_array() { Err(wrong()) } else { bound_value(value) };
+        let values = values.map_or(&[][..], |values| {
+            values
+                .as_array()
+                .map_or(std::slice::from_ref(values), Vec::as_slice)
+        });
+        let value = |value: &Json| {
+            if value.is_object() || value.is_array() {
+                Err(wrong())
+            } else {
+                bound_value(value)
+            }
+        };
         Ok(Filter {
             name: name.to_owned(),
             operator: operator.to_owned(),
@@ -139,12 +176,19 @@ fn filters(given: &Json) -> Result<Vec<Filter>> {
     };
     match given {
         Json::Null => Ok(Vec::new()),
-        Json::String(text) => {
-            filters(&serde_json::from_str::<Json>(text).ok().filter(|json| !json.is_string()).ok_or_else(wrong)?)
-        }
-        Json::Array(items) => {
-            Ok(items.iter().map(filters).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-        }
+        Json::String(text) => filters(
+            &serde_json::from_str::<Json>(text)
+                .ok()
+                .filter(|json| !json.is_string())
+                .ok_or_else(wrong)?,
+        ),
+        Json::Array(items) => Ok(items
+            .iter()
+            .map(filters)
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect()),
         Json::Object(fields) => {
             let field = |names: &[&str]| names.iter().find_map(|name| fields.get(*name));
             let (operator, values) = (field(&["op", "operator"]), field(&["values", "value"]));
@@ -153,11 +197,21 @@ fn filters(given: &Json) -> Result<Vec<Filter>> {
                 .filter(|_| operator.or(values).is_some())
             {
                 // Such as an operator under another key, which would leave `=`.
-                Some(_) if operator.is_none() && fields.values().filter(|value| !value.is_null()).count() > 2 => {
+                Some(_)
+                    if operator.is_none()
+                        && fields.values().filter(|value| !value.is_null()).count() > 2 =>
+                {
                     Err(wrong())
                 }
-                Some(name) => Ok(vec![filter(name, operator.and_then(Json::as_str).unwrap_or("="), values)?]),
-                None => fields.iter().map(|(name, values)| filter(name, "=", Some(values))).collect(),
+                Some(name) => Ok(vec![filter(
+                    name,
+                    operator.and_then(Json::as_str).unwrap_or("="),
+                    values,
+                )?]),
+                None => fields
+                    .iter()
+                    .map(|(name, values)| filter(name, "=", Some(values)))
+                    .collect(),
             }
         }
         _ => Err(wrong()),

@@ -24,42 +24,74 @@ impl Tool for RenderChart {
     }
 
     fn description(&self, offer: &Offer) -> String {
-        let metrics = if offer.has_metrics() { " In place of `query`, it takes query_metric's arguments." } else { "" };
-        format!("Draw an aggregated query's result as a PNG. What is left out is chosen from the columns.{metrics}")
+        let metrics = if offer.has_metrics() {
+            " In place of `query`, it takes query_metric's arguments."
+        } else {
+            ""
+        };
+        format!(
+            "Draw an aggregated query's result as a PNG. What is left out is chosen from the columns.{metrics}"
+        )
     }
 
     fn params(&self, offer: &Offer) -> Vec<Param> {
         let query = Param::text("query", "");
         let mut params = vec![
-            if offer.has_metrics() { query } else { query.required() },
+            if offer.has_metrics() {
+                query
+            } else {
+                query.required()
+            },
             Param::text("type", "").with("enum", Kind::NAMES),
         ];
         params.extend(["x", "y", "series", "title"].map(|name| Param::text(name, "")));
         if offer.has_metrics() {
             params.extend(query_metric::params(false));
         }
-        params.extend(offer.may_export.then(|| Param::text("file", "Also save it, as NAME.png or NAME.svg")));
+        params.extend(
+            offer
+                .may_export
+                .then(|| Param::text("file", "Also save it, as NAME.png or NAME.svg")),
+        );
         params
     }
 
     fn impact(&self, offer: &Offer) -> Impact {
-        if offer.may_export { Impact::Adds } else { Impact::Reads }
+        if offer.may_export {
+            Impact::Adds
+        } else {
+            Impact::Reads
+        }
     }
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let (source, arguments) = (context.source()?, &context.arguments);
-        let kind = arguments.text("type")?.as_deref().map(Kind::named).transpose()?;
-        let file = arguments.text("file")?.map(|name| destination(source, &name, &["png", "svg"])).transpose()?;
+        let kind = arguments
+            .text("type")?
+            .as_deref()
+            .map(Kind::named)
+            .transpose()?;
+        let file = arguments
+            .text("file")?
+            .map(|name| destination(source, &name, &["png", "svg"]))
+            .transpose()?;
         let generated = arguments.get("query").is_none() && arguments.get("metrics").is_some();
-        if let Some(name) = ["filters", "from", "to", "grain"].iter().find(|name| !generated && arguments.has(name)) {
+        if let Some(name) = ["filters", "from", "to", "grain"]
+            .iter()
+            .find(|name| !generated && arguments.has(name))
+        {
             return Err(Error::input(format!(
                 "`{name}` applies only to `metrics`. With `query`, write it in the SQL."
             )));
         }
         let compiled = match generated {
             true => {
-                let own = ["type", "x", "y", "series", "title", "file"].map(|name| Param::text(name, ""));
-                query_metric::compile_arguments(context, query_metric::params(false).into_iter().chain(own).collect())?
+                let own =
+                    ["type", "x", "y", "series", "title", "file"].map(|name| Param::text(name, ""));
+                query_metric::compile_arguments(
+                    context,
+                    query_metric::params(false).into_iter().chain(own).collect(),
+                )?
             }
             false => Compiled {
                 sql: arguments.required_text("query")?,
@@ -68,9 +100,19 @@ impl Tool for RenderChart {
                 warnings: Vec::new(),
             },
         };
-        let fetch = Fetch { max_rows: Some(MOST_ROWS as u64 + 1), max_cell_chars: Some(LONGEST_LABEL), timeout: None };
+        let fetch = Fetch {
+            max_rows: Some(MOST_ROWS as u64 + 1),
+            max_cell_chars: Some(LONGEST_LABEL),
+            timeout: None,
+        };
         let mut result = Rows::default();
-        let query = Query { text: &compiled.sql, params: &compiled.params, fetch, generated, ..Query::default() };
+        let query = Query {
+            text: &compiled.sql,
+            params: &compiled.params,
+            fetch,
+            generated,
+            ..Query::default()
+        };
         let mut outcome = source.query(&context.work, &query, &mut result)?;
         context.work.call.return_connections();
         if result.rows.len() > MOST_ROWS || result.rows.len() * result.columns.len() > MOST_CELLS {
@@ -83,13 +125,34 @@ impl Tool for RenderChart {
         }
         let labels = unique_labels(&result.columns);
         // A label may have a comma of its own.
-        let y = arguments.get("y").and_then(|y| y.as_str()).filter(|y| labels.iter().any(|label| label == y));
+        let y = arguments
+            .get("y")
+            .and_then(|y| y.as_str())
+            .filter(|y| labels.iter().any(|label| label == y));
         let y = y.map_or_else(|| arguments.names("y"), |y| Ok(vec![y.to_owned()]))?;
-        let (x, series, title) = (arguments.text("x")?, arguments.text("series")?, arguments.text("title")?);
-        let picture =
-            render(&labels, &result.rows, &Wishes { kind, x, y, series, title, dimensions: compiled.dimensions })?;
+        let (x, series, title) = (
+            arguments.text("x")?,
+            arguments.text("series")?,
+            arguments.text("title")?,
+        );
+        let picture = render(
+            &labels,
+            &result.rows,
+            &Wishes {
+                kind,
+                x,
+                y,
+                series,
+                title,
+                dimensions: compiled.dimensions,
+            },
+        )?;
         let path = file.map(|file| {
-            if file.extension() == "svg" { file.write(picture.svg.as_bytes()) } else { file.write(&picture.png) }
+            if file.extension() == "svg" {
+                file.write(picture.svg.as_bytes())
+            } else {
+                file.write(&picture.png)
+            }
         });
         outcome.warnings.extend(compiled.warnings);
         let summary = json!({
@@ -99,6 +162,9 @@ impl Tool for RenderChart {
             "rewrittenQuery": outcome.rewritten.filter(|_| !generated),
             "warnings": unless_empty(outcome.warnings),
         });
-        Ok(Answer { png: Some(picture.png), ..summary.into() })
+        Ok(Answer {
+            png: Some(picture.png),
+            ..summary.into()
+        })
     }
 }

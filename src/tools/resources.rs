@@ -30,7 +30,9 @@ struct Page {
 }
 
 fn arguments(value: Value) -> super::Arguments {
-    serde_json::from_value::<Map<_, _>>(value).unwrap_or_default().into()
+    serde_json::from_value::<Map<_, _>>(value)
+        .unwrap_or_default()
+        .into()
 }
 
 /// A page of one source's tables and the cursor of the next. A source that is down is passed over.
@@ -41,13 +43,18 @@ pub async fn list(
     oversight: Oversight,
 ) -> Result<(Vec<TableResource>, Option<String>)> {
     let read = |cursor: &str| {
-        cursor.split_once(':').and_then(|(source, offset)| Some((source.parse().ok()?, offset.parse().ok()?)))
+        cursor
+            .split_once(':')
+            .and_then(|(source, offset)| Some((source.parse().ok()?, offset.parse().ok()?)))
     };
-    let (first, offset): (usize, usize) =
-        read(cursor.unwrap_or("0:0")).ok_or_else(|| Error::input("That cursor is not one of anydb's."))?;
+    let (first, offset): (usize, usize) = read(cursor.unwrap_or("0:0"))
+        .ok_or_else(|| Error::input("That cursor is not one of anydb's."))?;
     let sources = toolbox.offer(caller).sources;
     for (position, source) in sources.iter().enumerate().skip(first) {
-        let (name, offset) = (&source.settings.name, if position == first { offset } else { 0 });
+        let (name, offset) = (
+            &source.settings.name,
+            if position == first { offset } else { 0 },
+        );
         let answer = toolbox
             .call(
                 caller,
@@ -56,7 +63,10 @@ pub async fn list(
                 oversight.clone(),
             )
             .await;
-        let Some(mut page) = answer.ok().and_then(|answer| serde_json::from_str::<Page>(&answer.text).ok()) else {
+        let Some(mut page) = answer
+            .ok()
+            .and_then(|answer| serde_json::from_str::<Page>(&answer.text).ok())
+        else {
             continue;
         };
         for table in &mut page.tables {
@@ -67,19 +77,39 @@ pub async fn list(
             );
         }
         let next_source = (position + 1 < sources.len()).then(|| format!("{}:0", position + 1));
-        return Ok((page.tables, page.next_offset.map(|offset| format!("{position}:{offset}")).or(next_source)));
+        return Ok((
+            page.tables,
+            page.next_offset
+                .map(|offset| format!("{position}:{offset}"))
+                .or(next_source),
+        ));
     }
     Ok((Vec::new(), None))
 }
 
 /// The table's structure, as `get_table_info` gives it.
-pub async fn read(toolbox: &Arc<Toolbox>, caller: &Arc<Caller>, uri: &str, oversight: Oversight) -> Result<String> {
-    let parts = uri.strip_prefix("anydb://").and_then(|rest| rest.split_once("/tables/"));
-    let (source, table) =
-        parts.ok_or_else(|| Error::input(format!("There is no such resource. A table's address is {TEMPLATE}.")))?;
+pub async fn read(
+    toolbox: &Arc<Toolbox>,
+    caller: &Arc<Caller>,
+    uri: &str,
+    oversight: Oversight,
+) -> Result<String> {
+    let parts = uri
+        .strip_prefix("anydb://")
+        .and_then(|rest| rest.split_once("/tables/"));
+    let (source, table) = parts.ok_or_else(|| {
+        Error::input(format!(
+            "There is no such resource. A table's address is {TEMPLATE}."
+        ))
+    })?;
     let [source, table] = [source, table].map(|part| percent_decode_str(part).decode_utf8_lossy());
     Ok(toolbox
-        .call(caller, Arc::new(GetTableInfo), arguments(json!({ "source": source, "tableName": table })), oversight)
+        .call(
+            caller,
+            Arc::new(GetTableInfo),
+            arguments(json!({ "source": source, "tableName": table })),
+            oversight,
+        )
         .await?
         .text)
 }

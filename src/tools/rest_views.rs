@@ -24,14 +24,20 @@ impl Tool for View {
 }
 
 pub fn for_tool(name: &str) -> Option<Arc<dyn Tool>> {
-    let views = [View("list_tables", table_names), View("get_connection_status", cache_status)];
+    let views = [
+        View("list_tables", table_names),
+        View("get_connection_status", cache_status),
+    ];
     Some(Arc::new(views.into_iter().find(|view| view.0 == name)?))
 }
 
 fn table_names(context: &Context) -> Result<Answer> {
     let tables = context.refreshed_tables()?;
     let listing = tables.listing()?;
-    let near = tables.visible(&listing).into_iter().filter(|entry| tables.is_near(&entry.name));
+    let near = tables
+        .visible(&listing)
+        .into_iter()
+        .filter(|entry| tables.is_near(&entry.name));
     Ok(json!({ "tables": near.map(|entry| tables.show(&entry.name)).collect::<Vec<_>>() }).into())
 }
 

@@ -28,7 +28,9 @@ impl Format {
             None | Some("json") => Ok(Self::Json),
             Some("csv") => Ok(Self::Csv),
             Some("markdown" | "md") => Ok(Self::Markdown),
-            Some(other) => Err(Error::input(format!("There is no format {other:?}. Use json, csv or markdown."))),
+            Some(other) => Err(Error::input(format!(
+                "There is no format {other:?}. Use json, csv or markdown."
+            ))),
         }
     }
 }
@@ -66,7 +68,9 @@ pub struct RowWriter {
 impl RowWriter {
     /// A caller may ask for fewer rows than the operator allows, never for more.
     pub fn new(format: Format, limits: Limits, wanted_rows: Option<usize>) -> Self {
-        let max_rows = wanted_rows.filter(|rows| *rows > 0).map_or(limits.rows, |rows| rows.min(limits.rows));
+        let max_rows = wanted_rows
+            .filter(|rows| *rows > 0)
+            .map_or(limits.rows, |rows| rows.min(limits.rows));
         Self {
             format,
             limits,
@@ -82,13 +86,18 @@ impl RowWriter {
 
     /// One row more than is shown, to know for certain whether the result was cut.
     pub fn fetch(&self) -> Fetch {
-        Fetch { max_rows: Some(self.max_rows as u64 + 1), max_cell_chars: Some(self.limits.cell_chars), timeout: None }
+        Fetch {
+            max_rows: Some(self.max_rows as u64 + 1),
+            max_cell_chars: Some(self.limits.cell_chars),
+            timeout: None,
+        }
     }
 
     fn write_row(&mut self, row: &[Value]) {
         match self.format {
             Format::Json => {
-                self.text.extend_from_slice(if self.rows == 0 { b"{" } else { b",{" });
+                self.text
+                    .extend_from_slice(if self.rows == 0 { b"{" } else { b",{" });
                 for (position, (key, value)) in self.keys.iter().zip(row).enumerate() {
                     if position > 0 {
                         self.text.push(b',');
@@ -106,7 +115,9 @@ impl RowWriter {
     fn write_line<S: AsRef<str>>(&mut self, cells: impl Iterator<Item = Option<S>>) {
         let line = if self.format == Format::Csv {
             cells
-                .map(|cell| cell.map_or_else(String::new, |text| csv_field(text.as_ref()).into_owned()))
+                .map(|cell| {
+                    cell.map_or_else(String::new, |text| csv_field(text.as_ref()).into_owned())
+                })
                 .collect::<Vec<_>>()
                 .join(",")
         } else {
@@ -132,14 +143,22 @@ impl RowWriter {
     fn cut_cells(&self, row: &mut [Value], characters: usize) -> Vec<usize> {
         let mut cut = Vec::new();
         for (position, value) in row.iter_mut().enumerate() {
-            if !matches!(value, Value::Text(_) | Value::Bytes(_) | Value::Json(_) | Value::Cut(_)) {
+            if !matches!(
+                value,
+                Value::Text(_) | Value::Bytes(_) | Value::Json(_) | Value::Cut(_)
+            ) {
                 continue;
             }
             let text = value.text().unwrap_or_default();
-            let end =
-                (text.len() > characters).then(|| text.char_indices().nth(characters)).flatten().map(|(end, _)| end);
+            let end = (text.len() > characters)
+                .then(|| text.char_indices().nth(characters))
+                .flatten()
+                .map(|(end, _)| end);
             if let Some(end) = end.or(matches!(value, Value::Cut(_)).then_some(text.len())) {
-                *value = Value::Text(format!("{}{CUT_MARK}", text[..end].trim_end_matches(CUT_MARK)));
+                *value = Value::Text(format!(
+                    "{}{CUT_MARK}",
+                    text[..end].trim_end_matches(CUT_MARK)
+                ));
                 cut.push(position);
             }
         }
@@ -157,8 +176,12 @@ impl RowWriter {
         let mut warnings = outcome.warnings;
         warnings.extend(self.cut.clone());
         if !self.cut_columns.is_empty() {
-            let labels: Vec<_> =
-                self.cut_columns.iter().take(10).map(|position| self.labels[*position].as_str()).collect();
+            let labels: Vec<_> = self
+                .cut_columns
+                .iter()
+                .take(10)
+                .map(|position| self.labels[*position].as_str())
+                .collect();
             warnings.push(format!(
                 "Long values of {} end in {CUT_MARK}. Read the rest with SUBSTRING, or raise --max-cell-chars.",
                 labels.join(", ")
@@ -195,7 +218,12 @@ impl RowSink for RowWriter {
         self.labels = unique_labels(columns);
         let labels = self.labels.clone();
         match self.format {
-            Format::Json => self.keys = labels.into_iter().map(|label| format!("{}:", Json::String(label))).collect(),
+            Format::Json => {
+                self.keys = labels
+                    .into_iter()
+                    .map(|label| format!("{}:", Json::String(label)))
+                    .collect()
+            }
             Format::Csv => self.write_line(labels.iter().map(Some)),
             Format::Markdown => {
                 self.write_line(labels.iter().map(Some));
@@ -211,14 +239,19 @@ impl RowSink for RowWriter {
             return Ok(ControlFlow::Break(()));
         }
         if self.rows == self.max_rows {
-            let cap = if self.max_rows < self.limits.rows { "maxRows" } else { "--max-rows" };
+            let cap = if self.max_rows < self.limits.rows {
+                "maxRows"
+            } else {
+                "--max-rows"
+            };
             self.cut = Some(format!(
                 "Truncated at {} rows ({cap}); there are more. Aggregate, filter, or page with ORDER BY and OFFSET.",
                 self.rows
             ));
             return Ok(ControlFlow::Break(()));
         }
-        let (start, mut characters, mut cut) = (self.text.len(), self.limits.cell_chars, Vec::new());
+        let (start, mut characters, mut cut) =
+            (self.text.len(), self.limits.cell_chars, Vec::new());
         loop {
             cut.extend(self.cut_cells(row, characters));
             self.write_row(row);
@@ -238,7 +271,8 @@ impl RowSink for RowWriter {
         }
         self.rows += 1;
         for position in cut {
-            self.cut_columns.extend((!self.cut_columns.contains(&position)).then_some(position));
+            self.cut_columns
+                .extend((!self.cut_columns.contains(&position)).then_some(position));
         }
         Ok(ControlFlow::Continue(()))
     }

@@ -21,21 +21,33 @@ pub struct Saved {
 pub fn tools(sources: &[Arc<Source>], taken: &[Arc<dyn Tool>]) -> Result<Vec<Arc<dyn Tool>>> {
     let mut owners = indexmap::IndexMap::<&String, Vec<String>>::new();
     for settings in sources.iter().map(|source| &source.settings) {
-        settings.metrics.queries.keys().for_each(|name| owners.entry(name).or_default().push(settings.name.clone()));
+        settings
+            .metrics
+            .queries
+            .keys()
+            .for_each(|name| owners.entry(name).or_default().push(settings.name.clone()));
     }
     let tool = |(name, sources): (&String, Vec<String>)| match taken
         .iter()
         .any(|tool| tool.name().eq_ignore_ascii_case(name))
     {
-        true => Err(Error::setup(format!("The saved query {name} has the name of one of anydb's tools. Rename it."))),
-        false => Ok(Arc::new(Saved { name: name.clone(), sources }) as Arc<dyn Tool>),
+        true => Err(Error::setup(format!(
+            "The saved query {name} has the name of one of anydb's tools. Rename it."
+        ))),
+        false => Ok(Arc::new(Saved {
+            name: name.clone(),
+            sources,
+        }) as Arc<dyn Tool>),
     };
     owners.into_iter().map(tool).collect()
 }
 
 impl Saved {
     fn query<'o>(&self, offer: &'o Offer) -> Option<&'o SavedQuery> {
-        offer.sources.iter().find_map(|source| source.settings.metrics.queries.get(&self.name))
+        offer
+            .sources
+            .iter()
+            .find_map(|source| source.settings.metrics.queries.get(&self.name))
     }
 }
 
@@ -45,14 +57,18 @@ impl Tool for Saved {
     }
 
     fn description(&self, offer: &Offer) -> String {
-        self.query(offer).map(|query| query.description.clone()).unwrap_or_default()
+        self.query(offer)
+            .map(|query| query.description.clone())
+            .unwrap_or_default()
     }
 
     fn params(&self, offer: &Offer) -> Vec<Param> {
         let declare = |(name, param): (&String, &SavedParam)| {
             let declared = match param.kind {
                 ParamKind::String => Param::text(name, &param.description),
-                ParamKind::Date => Param::text(name, format!("{} (YYYY-MM-DD)", param.description).trim()),
+                ParamKind::Date => {
+                    Param::text(name, format!("{} (YYYY-MM-DD)", param.description).trim())
+                }
                 ParamKind::Integer => Param::number(name, &param.description),
                 ParamKind::Number => Param::new(name, "number", &param.description),
                 ParamKind::Boolean => Param::flag(name, &param.description),
@@ -62,7 +78,11 @@ impl Tool for Saved {
                 None => declared.required(),
             }
         };
-        self.query(offer).into_iter().flat_map(|query| &query.params).map(declare).collect()
+        self.query(offer)
+            .into_iter()
+            .flat_map(|query| &query.params)
+            .map(declare)
+            .collect()
     }
 
     fn is_offered(&self, offer: &Offer) -> bool {
@@ -70,19 +90,38 @@ impl Tool for Saved {
     }
 
     fn own_source(&self) -> Option<&str> {
-        self.sources.first().filter(|_| self.sources.len() == 1).map(String::as_str)
+        self.sources
+            .first()
+            .filter(|_| self.sources.len() == 1)
+            .map(String::as_str)
     }
 
     fn run(&self, context: &Context) -> Result<Answer> {
         let tables = context.tables()?;
         let settings = &tables.source.settings;
-        let elsewhere = || Error::input(format!("The source {} has no query {}.", settings.name, self.name));
-        let saved = settings.metrics.queries.get(&self.name).ok_or_else(elsewhere)?;
+        let elsewhere = || {
+            Error::input(format!(
+                "The source {} has no query {}.",
+                settings.name, self.name
+            ))
+        };
+        let saved = settings
+            .metrics
+            .queries
+            .get(&self.name)
+            .ok_or_else(elsewhere)?;
         let names = parameter_names(&tables.settled.profile.syntax, &saved.sql)?;
-        let params =
-            names.iter().map(|marker| value(&context.arguments, saved.param(marker)?)).collect::<Result<Vec<_>>>()?;
+        let params = names
+            .iter()
+            .map(|marker| value(&context.arguments, saved.param(marker)?))
+            .collect::<Result<Vec<_>>>()?;
         let mut writer = RowWriter::new(Format::Json, settings.limits, None);
-        let query = Query { text: &saved.sql, params: &params, fetch: writer.fetch(), ..Query::default() };
+        let query = Query {
+            text: &saved.sql,
+            params: &params,
+            fetch: writer.fetch(),
+            ..Query::default()
+        };
         let outcome = tables.source.query(&context.work, &query, &mut writer)?;
         Ok(writer.finish(outcome, Json::Null))
     }
@@ -96,24 +135,51 @@ fn default(param: &SavedParam) -> Option<Json> {
 }
 
 fn value(arguments: &Arguments, (name, param): (&String, &SavedParam)) -> Result<Value> {
-    let missing = || Error::input(format!("The argument `{name}` is missing. Call the tool again with it."));
-    let given = arguments.get(name).cloned().or_else(|| default(param)).ok_or_else(missing)?;
-    let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
+    let missing = || {
+        Error::input(format!(
+            "The argument `{name}` is missing. Call the tool again with it."
+        ))
+    };
+    let given = arguments
+        .get(name)
+        .cloned()
+        .or_else(|| default(param))
+        .ok_or_else(missing)?;
+    let text = given
+        .as_str()
+        .map_or_else(|| given.to_string(), str::to_owned);
     let (value, wanted) = match param.kind {
-        ParamKind::String => (Some(Value::Text(text)).filter(|_| !given.is_array() && !given.is_object()), "a string"),
+        ParamKind::String => (
+            Some(Value::Text(text)).filter(|_| !given.is_array() && !given.is_object()),
+            "a string",
+        ),
         ParamKind::Integer => (text.trim().parse().ok().map(Value::Int), "a whole number"),
         ParamKind::Number => {
-            let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+            let number = text
+                .trim()
+                .parse::<f64>()
+                .ok()
+                .filter(|number| number.is_finite());
             (
                 number.map(|number| {
-                    if text.contains(['e', 'E']) { Value::Float(number) } else { Value::Decimal(text.trim().into()) }
+                    if text.contains(['e', 'E']) {
+                        Value::Float(number)
+                    } else {
+                        Value::Decimal(text.trim().into())
+                    }
                 }),
                 "a number",
             )
         }
-        ParamKind::Boolean => (text.trim().to_lowercase().parse().ok().map(Value::Bool), "true or false"),
+        ParamKind::Boolean => (
+            text.trim().to_lowercase().parse().ok().map(Value::Bool),
+            "true or false",
+        ),
         ParamKind::Date => (
-            text.trim().parse::<jiff::civil::Date>().ok().map(|date| Value::Text(date.to_string())),
+            text.trim()
+                .parse::<jiff::civil::Date>()
+                .ok()
+                .map(|date| Value::Text(date.to_string())),
             "a date such as 2024-03-31",
         ),
     };

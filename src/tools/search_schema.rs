@@ -30,7 +30,10 @@ impl Tool for SearchSchema {
     }
 
     fn params(&self, _: &Offer) -> Vec<Param> {
-        vec![Param::text("query", "").required(), Param::number("limit", "")]
+        vec![
+            Param::text("query", "").required(),
+            Param::number("limit", ""),
+        ]
     }
 
     fn run(&self, context: &Context) -> Result<Answer> {
@@ -40,7 +43,11 @@ impl Tool for SearchSchema {
                 "The query is over the limit of {LONGEST_QUESTION} characters. Give the question or its keywords."
             )));
         }
-        let limit = context.arguments.number("limit")?.filter(|limit| *limit > 0).unwrap_or(DEFAULT_TABLES);
+        let limit = context
+            .arguments
+            .number("limit")?
+            .filter(|limit| *limit > 0)
+            .unwrap_or(DEFAULT_TABLES);
         let (tables, source) = (context.refreshed_tables()?, context.source()?);
         let indexed = source.search_index(&context.work.call)?;
         let (index, space) = (&indexed.index, room(source.settings.limits.bytes));
@@ -58,14 +65,27 @@ impl Tool for SearchSchema {
             }
         };
         let found = index.search(&question, limit.min(MOST_TABLES), favour);
-        let shown = take_within(found.iter().map(|found| table_line(&tables, index, found)), space * 3 / 4);
-        let positions: Vec<_> = found.iter().take(shown.len()).map(|found| found.table).collect();
+        let shown = take_within(
+            found.iter().map(|found| table_line(&tables, index, found)),
+            space * 3 / 4,
+        );
+        let positions: Vec<_> = found
+            .iter()
+            .take(shown.len())
+            .map(|found| found.table)
+            .collect();
         let all_joins = index.joins_among(&positions);
         let space = space.saturating_sub(shown.iter().map(size).sum());
-        let joins = take_within(all_joins.iter().map(|join| join_line(&tables, index, join)), space);
+        let joins = take_within(
+            all_joins.iter().map(|join| join_line(&tables, index, join)),
+            space,
+        );
         let is_cut = shown.len() < found.len() || joins.len() < all_joins.len();
-        let others = (0..index.tables.len()).filter(|at| index.tables.len() <= FEW_TABLES && !positions.contains(at));
-        let others: Vec<Value> = others.map(|at| tables.show(&index.tables[at].entry.name).into()).collect();
+        let others = (0..index.tables.len())
+            .filter(|at| index.tables.len() <= FEW_TABLES && !positions.contains(at));
+        let others: Vec<Value> = others
+            .map(|at| tables.show(&index.tables[at].entry.name).into())
+            .collect();
         let fits = !is_cut && others.iter().chain(&joins).map(size).sum::<usize>() <= space;
         let hint = "No table matches. Try other words for it, in English or Chinese, or browse with list_tables.";
         Ok(json!({
@@ -87,7 +107,10 @@ fn table_line(tables: &Tables<'_>, index: &SearchIndex, found: &Found<'_>) -> Va
     let columns = found.columns.iter().take(COLUMNS_SHOWN).map(|column| {
         let name = tables.show_name(&column.name);
         match &column.comment {
-            Some(comment) => format!("{name} ({})", shorten(comment.to_string(), COLUMN_COMMENT_CHARACTERS)),
+            Some(comment) => format!(
+                "{name} ({})",
+                shorten(comment.to_string(), COLUMN_COMMENT_CHARACTERS)
+            ),
             None => name,
         }
     });
@@ -105,6 +128,10 @@ fn table_line(tables: &Tables<'_>, index: &SearchIndex, found: &Found<'_>) -> Va
 
 /// The mark on a guess is a comment in SQL.
 fn join_line(tables: &Tables<'_>, index: &SearchIndex, join: &Join) -> Value {
-    let mark = if join.constraint.is_some() { "" } else { " /* inferred */" };
+    let mark = if join.constraint.is_some() {
+        ""
+    } else {
+        " /* inferred */"
+    };
     format!("{}{mark}", tables.join_condition(&index.tables, join)).into()
 }

@@ -21,7 +21,11 @@ pub struct Sessions {
 
 impl Sessions {
     pub(super) fn new(most: usize, longest_idle: Duration) -> Self {
-        Self { open: Mutex::default(), most, longest_idle }
+        Self {
+            open: Mutex::default(),
+            most,
+            longest_idle,
+        }
     }
 
     /// Keeps a session under a name that cannot be guessed.
@@ -29,9 +33,13 @@ impl Sessions {
         self.expire();
         let mut open = self.open.lock();
         if open.len() >= self.most {
-            let own = open.iter().filter(|(_, (other, _))| other.session.who == caller.session.who);
+            let own = open
+                .iter()
+                .filter(|(_, (other, _))| other.session.who == caller.session.who);
             let abandoned = own.filter(|(_, (other, used))| is_abandoned(other, *used));
-            let oldest = abandoned.min_by_key(|(_, (_, used))| *used).map(|(name, _)| name.clone());
+            let oldest = abandoned
+                .min_by_key(|(_, (_, used))| *used)
+                .map(|(name, _)| name.clone());
             oldest.and_then(|name| open.remove(&name));
         }
         if open.len() >= self.most {
@@ -48,9 +56,9 @@ impl Sessions {
     /// Only the key that opened a session finds it.
     pub fn find(&self, who: &str, name: &str) -> Option<Arc<Caller>> {
         let mut open = self.open.lock();
-        let (caller, used) = open
-            .get_mut(name)
-            .filter(|(caller, used)| caller.session.who == who && used.elapsed() < self.longest_idle)?;
+        let (caller, used) = open.get_mut(name).filter(|(caller, used)| {
+            caller.session.who == who && used.elapsed() < self.longest_idle
+        })?;
         *used = Instant::now();
         Some(caller.clone())
     }
@@ -64,15 +72,23 @@ impl Sessions {
     }
 
     pub fn remove(&self, caller: &Arc<Caller>) {
-        self.open.lock().retain(|_, (known, _)| !Arc::ptr_eq(known, caller));
+        self.open
+            .lock()
+            .retain(|_, (known, _)| !Arc::ptr_eq(known, caller));
     }
 
     pub fn expire(&self) {
-        self.open.lock().retain(|_, (_, used)| used.elapsed() < self.longest_idle);
+        self.open
+            .lock()
+            .retain(|_, (_, used)| used.elapsed() < self.longest_idle);
     }
 
     pub(super) fn take_all(&self) -> Vec<Arc<Caller>> {
-        self.open.lock().drain().map(|(_, (caller, _))| caller).collect()
+        self.open
+            .lock()
+            .drain()
+            .map(|(_, (caller, _))| caller)
+            .collect()
     }
 }
 
@@ -94,7 +110,11 @@ mod tests {
         let first = sessions.add(Caller::local("a")).unwrap();
         assert!(sessions.add(Caller::local("a")).is_err());
         let in_use = sessions.find("a", &first);
-        sessions.open.lock().values_mut().for_each(|(_, used)| *used -= ABANDONED + Duration::from_secs(1));
+        sessions
+            .open
+            .lock()
+            .values_mut()
+            .for_each(|(_, used)| *used -= ABANDONED + Duration::from_secs(1));
         assert!(sessions.add(Caller::local("a")).is_err());
         drop(in_use);
         assert!(sessions.add(Caller::local("b")).is_err());

@@ -75,7 +75,10 @@ mod tests {
     use crate::source::Session;
 
     fn work(timeout: Duration) -> Arc<Work> {
-        Arc::new(Work::new(Session::new("test", Permissions::READ, false), timeout))
+        Arc::new(Work::new(
+            Session::new("test", Permissions::READ, false),
+            timeout,
+        ))
     }
 
     #[tokio::test]
@@ -83,14 +86,22 @@ mod tests {
         let (work, oversight) = (work(Duration::from_secs(60)), Oversight::default());
         let failed = supervise::<()>(&work, &oversight, || panic!("on purpose"), || ()).await;
         assert_eq!(failed.unwrap_err().kind, ErrorKind::Internal);
-        assert_eq!(supervise(&work, &oversight, || Ok(7), || ()).await.unwrap(), 7);
+        assert_eq!(
+            supervise(&work, &oversight, || Ok(7), || ()).await.unwrap(),
+            7
+        );
     }
 
     #[tokio::test]
     async fn work_that_never_ends_is_answered() {
         let (_release, blocked) = std::sync::mpsc::channel::<()>();
-        let hung =
-            supervise(&work(Duration::from_millis(1)), &Oversight::default(), move || Ok(blocked.recv()), || ()).await;
+        let hung = supervise(
+            &work(Duration::from_millis(1)),
+            &Oversight::default(),
+            move || Ok(blocked.recv()),
+            || (),
+        )
+        .await;
         assert_eq!(hung.unwrap_err().kind, ErrorKind::Timeout);
     }
 }

@@ -13,33 +13,54 @@ const LONGEST_TEXT: usize = 500;
 
 /// Shows the columns from `offset` on, in order of importance, and lists them in the table's order.
 pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usize) -> Value {
-    let names = |columns: &[String]| columns.iter().map(|name| tables.show_name(name)).collect::<Vec<_>>();
+    let names = |columns: &[String]| {
+        columns
+            .iter()
+            .map(|name| tables.show_name(name))
+            .collect::<Vec<_>>()
+    };
     let is_column = |name: &String| table.columns.iter().any(|column| column.name == *name);
-    let indexes =
-        table.indexes.iter().filter(|index| !(index.unique && index.columns == table.primary_key)).map(|index| {
+    let indexes = table
+        .indexes
+        .iter()
+        .filter(|index| !(index.unique && index.columns == table.primary_key))
+        .map(|index| {
             let columns: Vec<_> = index
                 .columns
                 .iter()
-                .map(|name| if is_column(name) { tables.show_name(name) } else { name.clone() })
+                .map(|name| {
+                    if is_column(name) {
+                        tables.show_name(name)
+                    } else {
+                        name.clone()
+                    }
+                })
                 .collect();
             json!({ "name": index.name, "columns": columns, "unique": index.unique })
         });
-    let foreign_keys = table.foreign_keys.iter().filter(|key| tables.allows(&key.referenced_table)).map(|key| {
-        without_nulls(json!({
-            "name": key.name,
-            "columns": names(&key.columns),
-            "referencedTable": tables.show(&key.referenced_table),
-            "referencedColumns": names(&key.referenced_columns),
-            "onDelete": key.on_delete,
-            "onUpdate": key.on_update,
-        }))
-    });
+    let foreign_keys = table
+        .foreign_keys
+        .iter()
+        .filter(|key| tables.allows(&key.referenced_table))
+        .map(|key| {
+            without_nulls(json!({
+                "name": key.name,
+                "columns": names(&key.columns),
+                "referencedTable": tables.show(&key.referenced_table),
+                "referencedColumns": names(&key.referenced_columns),
+                "onDelete": key.on_delete,
+                "onUpdate": key.on_update,
+            }))
+        });
     let mut warnings = table.warnings.clone();
     let mut some_of = |what: &str, all: Vec<Value>| {
         let (total, shown) = (all.len(), take_within(all.into_iter(), bytes / 4));
-        warnings.extend(
-            (shown.len() < total).then(|| format!("{} {what} are left out to fit the answer.", total - shown.len())),
-        );
+        warnings.extend((shown.len() < total).then(|| {
+            format!(
+                "{} {what} are left out to fit the answer.",
+                total - shown.len()
+            )
+        }));
         unless_empty(shown)
     };
     let entry = &table.entry;
@@ -56,16 +77,39 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
         "warnings": unless_empty(warnings),
     }));
 
-    let columns: Vec<_> = table.columns.iter().map(|column| column_json(tables, table, column)).collect();
-    let (most, space) = (tables.source.settings.limits.columns, room(bytes).saturating_sub(size(&shown)));
-    if offset == 0 && columns.len() <= most && columns.iter().map(|column| size(column) + 1).sum::<usize>() <= space {
+    let columns: Vec<_> = table
+        .columns
+        .iter()
+        .map(|column| column_json(tables, table, column))
+        .collect();
+    let (most, space) = (
+        tables.source.settings.limits.columns,
+        room(bytes).saturating_sub(size(&shown)),
+    );
+    if offset == 0
+        && columns.len() <= most
+        && columns.iter().map(|column| size(column) + 1).sum::<usize>() <= space
+    {
         shown["columns"] = columns.into();
         return shown;
     }
-    let mut chosen: Vec<_> = by_importance(tables, table).into_iter().skip(offset).take(most).collect();
-    chosen.truncate(take_within(chosen.iter().map(|position| columns[*position].clone()), space).len());
+    let mut chosen: Vec<_> = by_importance(tables, table)
+        .into_iter()
+        .skip(offset)
+        .take(most)
+        .collect();
+    chosen.truncate(
+        take_within(
+            chosen.iter().map(|position| columns[*position].clone()),
+            space,
+        )
+        .len(),
+    );
     chosen.sort_unstable();
-    shown["columns"] = chosen.iter().map(|position| columns[*position].clone()).collect();
+    shown["columns"] = chosen
+        .iter()
+        .map(|position| columns[*position].clone())
+        .collect();
     let next = offset.saturating_add(chosen.len());
     if next < columns.len() {
         shown["omittedColumns"] = (columns.len() - next).into();
@@ -80,8 +124,15 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
 }
 
 fn column_json(tables: &Tables<'_>, table: &Table, column: &TableColumn) -> Value {
-    let masked = tables.source.policy.masks_column(&table.entry.name, &column.name);
-    let comment = Tables::column_comment(tables.note(&table.entry.name), &column.name, column.comment.as_deref());
+    let masked = tables
+        .source
+        .policy
+        .masks_column(&table.entry.name, &column.name);
+    let comment = Tables::column_comment(
+        tables.note(&table.entry.name),
+        &column.name,
+        column.comment.as_deref(),
+    );
     without_nulls(json!({
         "name": tables.show_name(&column.name),
         "type": shorten(column.type_name.clone(), LONGEST_TEXT),
@@ -94,14 +145,21 @@ fn column_json(tables: &Tables<'_>, table: &Table, column: &TableColumn) -> Valu
 
 /// Keys, then often-used columns, then commented ones.
 fn by_importance(tables: &Tables<'_>, table: &Table) -> Vec<usize> {
-    let keys: HashSet<_> =
-        table.primary_key.iter().chain(table.foreign_keys.iter().flat_map(|key| &key.columns)).collect();
+    let keys: HashSet<_> = table
+        .primary_key
+        .iter()
+        .chain(table.foreign_keys.iter().flat_map(|key| &key.columns))
+        .collect();
     let (usage, note) = (tables.source.usage.counts(), tables.note(&table.entry.name));
     let mut order: Vec<_> = (0..table.columns.len()).collect();
     order.sort_by_cached_key(|position| {
         let TableColumn { name, comment, .. } = &table.columns[*position];
         let commented = Tables::column_comment(note, name, comment.as_deref()).is_some();
-        Reverse((keys.contains(name), usage.of_column(&table.entry.name, name), commented))
+        Reverse((
+            keys.contains(name),
+            usage.of_column(&table.entry.name, name),
+            commented,
+        ))
     });
     order
 }

@@ -24,10 +24,21 @@ pub enum Frame {
 }
 
 /// Serves until `incoming` ends and the calls under way have been answered.
-pub async fn serve(handler: Handler, incoming: mpsc::Receiver<Frame>, outgoing: mpsc::Sender<String>) {
-    let frames =
-        Frames { incoming, outgoing, unread: VecDeque::new(), unsent: VecDeque::new(), batches: Arc::default() };
-    let _ = rmcp::service::serve_directly(handler, frames, None).waiting().await;
+pub async fn serve(
+    handler: Handler,
+    incoming: mpsc::Receiver<Frame>,
+    outgoing: mpsc::Sender<String>,
+) {
+    let frames = Frames {
+        incoming,
+        outgoing,
+        unread: VecDeque::new(),
+        unsent: VecDeque::new(),
+        batches: Arc::default(),
+    };
+    let _ = rmcp::service::serve_directly(handler, frames, None)
+        .waiting()
+        .await;
 }
 
 struct Frames {
@@ -64,7 +75,8 @@ impl Frames {
     fn read(&mut self, value: Value) -> Result<ClientJsonRpcMessage, Value> {
         // A cancelled request gets no reply, so its batch must stop waiting for one.
         if value["method"] == "notifications/cancelled" {
-            self.unsent.extend(self.settle(&value["params"]["requestId"], None).flatten());
+            self.unsent
+                .extend(self.settle(&value["params"]["requestId"], None).flatten());
         }
         message::typed(value)
     }
@@ -73,10 +85,15 @@ impl Frames {
         if let Err(reply) = message::check_batch(&members) {
             return self.unsent.push_back(reply);
         }
-        let mut batch = Batch { awaited: Vec::new(), replies: Vec::new() };
+        let mut batch = Batch {
+            awaited: Vec::new(),
+            replies: Vec::new(),
+        };
         for member in members {
             match self.read(member) {
-                Ok(JsonRpcMessage::Request(request)) if batch.awaited.contains(&json!(request.id)) => {
+                Ok(JsonRpcMessage::Request(request))
+                    if batch.awaited.contains(&json!(request.id)) =>
+                {
                     batch.replies.push(message::error_reply(
                         &json!(request.id),
                         ErrorCode::INVALID_REQUEST,
@@ -102,18 +119,32 @@ impl Frames {
     /// `None` if no batch awaits this id; else the batch's whole reply, if this completes it.
     fn settle(&self, id: &Value, reply: Option<&ServerJsonRpcMessage>) -> Option<Option<Value>> {
         let mut batches = self.batches.lock();
-        let position = batches.iter().position(|batch| batch.awaited.contains(id))?;
+        let position = batches
+            .iter()
+            .position(|batch| batch.awaited.contains(id))?;
         batches[position].awaited.retain(|awaited| awaited != id);
-        batches[position].replies.extend(reply.map(|reply| json!(reply)));
-        let whole = batches[position].awaited.is_empty().then(|| batches.remove(position).replies);
-        Some(whole.filter(|replies| !replies.is_empty()).map(Value::Array))
+        batches[position]
+            .replies
+            .extend(reply.map(|reply| json!(reply)));
+        let whole = batches[position]
+            .awaited
+            .is_empty()
+            .then(|| batches.remove(position).replies);
+        Some(
+            whole
+                .filter(|replies| !replies.is_empty())
+                .map(Value::Array),
+        )
     }
 }
 
 impl Transport<RoleServer> for Frames {
     type Error = io::Error;
 
-    fn send(&mut self, item: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        item: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let id = match &item {
             JsonRpcMessage::Response(response) => Some(&response.id),
             JsonRpcMessage::Error(error) => error.id.as_ref(),
@@ -126,7 +157,10 @@ impl Transport<RoleServer> for Frames {
         let outgoing = self.outgoing.clone();
         async move {
             match text {
-                Some(text) => outgoing.send(text).await.map_err(|_| io::ErrorKind::BrokenPipe.into()),
+                Some(text) => outgoing
+                    .send(text)
+                    .await
+                    .map_err(|_| io::ErrorKind::BrokenPipe.into()),
                 None => Ok(()),
             }
         }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use base64::Engine;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult, ErrorCode,
-    GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, MetaObject, PaginatedRequestParams, ProgressNotificationParam,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ResourceTemplate,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation,
+    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    MetaObject, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ResourceTemplate,
     ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
@@ -35,16 +36,26 @@ pub struct Handler {
 
 impl Handler {
     pub fn new(toolbox: &Arc<Toolbox>, caller: Arc<Caller>) -> Self {
-        Self { toolbox: toolbox.clone(), caller, gone: CancellationToken::new() }
+        Self {
+            toolbox: toolbox.clone(),
+            caller,
+            gone: CancellationToken::new(),
+        }
     }
 
     /// Drives a call, passing on its progress and the client's cancellation.
-    async fn oversee<F: Future>(&self, context: &Context, call: impl FnOnce(Oversight) -> F) -> F::Output {
+    async fn oversee<F: Future>(
+        &self,
+        context: &Context,
+        call: impl FnOnce(Oversight) -> F,
+    ) -> F::Output {
         let token = context.meta.get_progress_token();
         let (progress, mut reports) = mpsc::channel(1);
         let cancel = context.ct.child_token();
-        let mut call =
-            std::pin::pin!(call(Oversight { cancel: cancel.clone(), progress: token.is_some().then_some(progress) }));
+        let mut call = std::pin::pin!(call(Oversight {
+            cancel: cancel.clone(),
+            progress: token.is_some().then_some(progress)
+        }));
         loop {
             tokio::select! {
                 biased;
@@ -69,26 +80,40 @@ fn identity() -> Implementation {
 fn signature(context: &Context) -> Option<MetaObject> {
     context.meta.protocol_version()?;
     let mut meta = MetaObject::default();
-    meta.insert("io.modelcontextprotocol/serverInfo".to_owned(), serde_json::json!(identity()));
+    meta.insert(
+        "io.modelcontextprotocol/serverInfo".to_owned(),
+        serde_json::json!(identity()),
+    );
     Some(meta)
 }
 
 fn listed(tool: ToolDescription) -> Tool {
     let annotations = match tool.impact {
         Impact::Reads => ToolAnnotations::new().read_only(true),
-        impact => ToolAnnotations::new().read_only(false).destructive(impact == Impact::Changes),
+        impact => ToolAnnotations::new()
+            .read_only(false)
+            .destructive(impact == Impact::Changes),
     };
     Tool::new(tool.name, tool.description, tool.input_schema).annotate(annotations)
 }
 
 fn content(answer: Answer) -> Vec<ContentBlock> {
-    let image = answer.png.map(|png| ContentBlock::image(base64::prelude::BASE64_STANDARD.encode(png), "image/png"));
-    [ContentBlock::text(answer.text)].into_iter().chain(image).collect()
+    let image = answer
+        .png
+        .map(|png| ContentBlock::image(base64::prelude::BASE64_STANDARD.encode(png), "image/png"));
+    [ContentBlock::text(answer.text)]
+        .into_iter()
+        .chain(image)
+        .collect()
 }
 
 fn protocol_error(error: Error, when_input: ErrorCode) -> ErrorData {
     ErrorData::new(
-        if error.kind == ErrorKind::Input { when_input } else { ErrorCode::INTERNAL_ERROR },
+        if error.kind == ErrorKind::Input {
+            when_input
+        } else {
+            ErrorCode::INTERNAL_ERROR
+        },
         error.message,
         None,
     )
@@ -96,9 +121,15 @@ fn protocol_error(error: Error, when_input: ErrorCode) -> ErrorData {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build())
-            .with_server_info(identity())
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_prompts()
+                .enable_resources()
+                .enable_tools()
+                .build(),
+        )
+        .with_server_info(identity())
+        .with_instructions(INSTRUCTIONS)
     }
 
     async fn list_tools(
@@ -106,21 +137,42 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.toolbox.describe(&self.caller).into_iter().map(listed).collect();
-        Ok(ListToolsResult { meta: signature(&context), ..ListToolsResult::with_all_items(tools) })
+        let tools = self
+            .toolbox
+            .describe(&self.caller)
+            .into_iter()
+            .map(listed)
+            .collect();
+        Ok(ListToolsResult {
+            meta: signature(&context),
+            ..ListToolsResult::with_all_items(tools)
+        })
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || {
             ErrorData::invalid_params(
-                format!("Unknown tool {:?}. tools/list names those on offer.", request.name),
+                format!(
+                    "Unknown tool {:?}. tools/list names those on offer.",
+                    request.name
+                ),
                 None,
             )
         };
-        let tool = self.toolbox.tool(&self.caller, &request.name).ok_or_else(unknown)?;
+        let tool = self
+            .toolbox
+            .tool(&self.caller, &request.name)
+            .ok_or_else(unknown)?;
         let arguments = request.arguments.unwrap_or_default().into();
-        let answer =
-            self.oversee(&context, |oversight| self.toolbox.call(&self.caller, tool, arguments, oversight)).await;
+        let answer = self
+            .oversee(&context, |oversight| {
+                self.toolbox.call(&self.caller, tool, arguments, oversight)
+            })
+            .await;
         let mut result = match answer {
             Ok(answer) => CallToolResult::success(content(answer)),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
@@ -136,12 +188,19 @@ impl ServerHandler for Handler {
     ) -> Result<ListResourcesResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
         let page = self
-            .oversee(&context, |oversight| resources::list(&self.toolbox, &self.caller, cursor.as_deref(), oversight))
+            .oversee(&context, |oversight| {
+                resources::list(&self.toolbox, &self.caller, cursor.as_deref(), oversight)
+            })
             .await;
-        let (tables, next_cursor) = page.map_err(|error| protocol_error(error, ErrorCode::INVALID_PARAMS))?;
+        let (tables, next_cursor) =
+            page.map_err(|error| protocol_error(error, ErrorCode::INVALID_PARAMS))?;
         let resource = |table: resources::TableResource| {
-            let description = table.comment.unwrap_or_else(|| format!("The structure of {}", table.name));
-            Resource::new(table.uri, table.name).with_mime_type(JSON).with_description(description)
+            let description = table
+                .comment
+                .unwrap_or_else(|| format!("The structure of {}", table.name));
+            Resource::new(table.uri, table.name)
+                .with_mime_type(JSON)
+                .with_description(description)
         };
         Ok(ListResourcesResult {
             next_cursor,
@@ -170,13 +229,17 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let text = self
-            .oversee(&context, |oversight| resources::read(&self.toolbox, &self.caller, &request.uri, oversight))
+            .oversee(&context, |oversight| {
+                resources::read(&self.toolbox, &self.caller, &request.uri, oversight)
+            })
             .await;
         let text = text.map_err(|error| ErrorData {
             data: Some(serde_json::json!({ "uri": request.uri })),
             ..protocol_error(error, ErrorCode::RESOURCE_NOT_FOUND)
         })?;
-        let mut result = ReadResourceResult::new(vec![ResourceContents::text(text, request.uri).with_mime_type(JSON)]);
+        let mut result = ReadResourceResult::new(vec![
+            ResourceContents::text(text, request.uri).with_mime_type(JSON),
+        ]);
         result.meta = signature(&context);
         Ok(result.into())
     }
@@ -186,7 +249,10 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListPromptsResult, ErrorData> {
-        Ok(ListPromptsResult { meta: signature(&context), ..ListPromptsResult::with_all_items(prompts::list()) })
+        Ok(ListPromptsResult {
+            meta: signature(&context),
+            ..ListPromptsResult::with_all_items(prompts::list())
+        })
     }
 
     async fn get_prompt(
@@ -194,23 +260,34 @@ impl ServerHandler for Handler {
         request: GetPromptRequestParams,
         context: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let mut result = prompts::get(request, |tool| self.toolbox.tool(&self.caller, tool).is_some())?;
+        let mut result = prompts::get(request, |tool| {
+            self.toolbox.tool(&self.caller, tool).is_some()
+        })?;
         result.meta = signature(&context);
         Ok(result.into())
     }
 
     /// A known method with wrong parameters arrives here too.
-    async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: Context,
+    ) -> Result<CustomResult, ErrorData> {
         Err(match request.method.as_str() {
-            "tools/call" | "prompts/get" => {
-                ErrorData::invalid_params("Invalid params: give `name`, and `arguments` as an object.", None)
-            }
+            "tools/call" | "prompts/get" => ErrorData::invalid_params(
+                "Invalid params: give `name`, and `arguments` as an object.",
+                None,
+            ),
             "resources/read" => ErrorData::invalid_params("Invalid params: give `uri`.", None),
             "initialize" => ErrorData::invalid_params(
                 "Invalid params: `protocolVersion` is a string; `capabilities` and `clientInfo` are objects.",
                 None,
             ),
-            method => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("Method not found: {method}"), None),
+            method => ErrorData::new(
+                ErrorCode::METHOD_NOT_FOUND,
+                format!("Method not found: {method}"),
+                None,
+            ),
         })
     }
 }

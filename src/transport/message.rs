@@ -19,7 +19,10 @@ pub fn too_large() -> Value {
     error_reply(
         &Value::Null,
         ErrorCode::INVALID_REQUEST,
-        &format!("The message is over the limit of {} MB. Send less at once.", LARGEST_MESSAGE >> 20),
+        &format!(
+            "The message is over the limit of {} MB. Send less at once.",
+            LARGEST_MESSAGE >> 20
+        ),
     )
 }
 
@@ -43,32 +46,46 @@ pub fn check_batch(members: &[Value]) -> Result<(), Value> {
         return Ok(());
     }
     let cause = format!("Invalid request: a batch holds 1 to {LARGEST_BATCH} messages.");
-    Err(error_reply(&Value::Null, ErrorCode::INVALID_REQUEST, &cause))
+    Err(error_reply(
+        &Value::Null,
+        ErrorCode::INVALID_REQUEST,
+        &cause,
+    ))
 }
 
 /// What a message counts as against a rate limit: a batch as its members, and anything else as one.
 pub fn count(bytes: &[u8]) -> usize {
-    serde_json::from_slice::<Vec<IgnoredAny>>(without_mark(bytes)).map_or(1, |members| members.len().max(1))
+    serde_json::from_slice::<Vec<IgnoredAny>>(without_mark(bytes))
+        .map_or(1, |members| members.len().max(1))
 }
 
 /// Fills in what terse clients leave out.
 pub fn complete(message: &mut Value) {
-    let Some(fields) = message.as_object_mut() else { return };
+    let Some(fields) = message.as_object_mut() else {
+        return;
+    };
     fields.entry("jsonrpc").or_insert_with(|| "2.0".into());
-    if fields.get("method").is_some_and(|method| method == "initialize") {
+    if fields
+        .get("method")
+        .is_some_and(|method| method == "initialize")
+    {
         let params = fields.entry("params").or_insert(Value::Null);
         if !params.is_object() {
             *params = json!({});
         }
-        for (key, default) in
-            [("protocolVersion", json!(OLDEST_REVISION)), ("capabilities", json!({})), ("clientInfo", json!({}))]
-        {
+        for (key, default) in [
+            ("protocolVersion", json!(OLDEST_REVISION)),
+            ("capabilities", json!({})),
+            ("clientInfo", json!({})),
+        ] {
             if params[key].is_null() {
                 params[key] = default;
             }
         }
         for key in ["name", "version"] {
-            params["clientInfo"].as_object_mut().map(|info| info.entry(key).or_insert_with(|| "unknown".into()));
+            params["clientInfo"]
+                .as_object_mut()
+                .map(|info| info.entry(key).or_insert_with(|| "unknown".into()));
         }
     } else if let Some(params) = fields.get_mut("params").and_then(Value::as_object_mut) {
         params.retain(|_, value| !value.is_null());

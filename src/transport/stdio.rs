@@ -21,10 +21,18 @@ const FLUSH_PATIENCE: Duration = Duration::from_millis(300);
 /// Serves until stdin ends, the client stops reading, the parent dies or a signal comes.
 pub async fn serve(toolbox: &Arc<Toolbox>, stdout: File) -> Result<()> {
     let failed = |error| Error::setup(format!("Cannot use stdin and stdout: {error}"));
-    let (signal, (input, output)) = (process::stop_signal().map_err(failed)?, stdio::streams(stdout).map_err(failed)?);
-    let ((frames, incoming), (outgoing, replies)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+    let (signal, (input, output)) = (
+        process::stop_signal().map_err(failed)?,
+        stdio::streams(stdout).map_err(failed)?,
+    );
+    let ((frames, incoming), (outgoing, replies)) =
+        (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
     let caller = Caller::local("stdio");
-    tokio::spawn(frames::serve(Handler::new(toolbox, caller.clone()), incoming, outgoing));
+    tokio::spawn(frames::serve(
+        Handler::new(toolbox, caller.clone()),
+        incoming,
+        outgoing,
+    ));
     // Drivers load only once the handshake has been answered.
     let warming = toolbox.clone();
     let mut writer = tokio::spawn(write_lines(replies, output, move || warming.warm_up()));
@@ -52,9 +60,19 @@ pub(super) async fn read_lines(input: impl AsyncRead + Unpin, frames: mpsc::Send
     let mut skipping = false;
     loop {
         let mut line = Vec::new();
-        let Ok(1..) = (&mut input).take(LARGEST_MESSAGE as u64 + 1).read_until(b'\n', &mut line).await else { return };
+        let Ok(1..) = (&mut input)
+            .take(LARGEST_MESSAGE as u64 + 1)
+            .read_until(b'\n', &mut line)
+            .await
+        else {
+            return;
+        };
         let unfinished = line.len() > LARGEST_MESSAGE && !line.ends_with(b"\n");
-        let frame = if unfinished { Frame::TooLarge } else { Frame::Message(line) };
+        let frame = if unfinished {
+            Frame::TooLarge
+        } else {
+            Frame::Message(line)
+        };
         if !std::mem::replace(&mut skipping, unfinished) && frames.send(frame).await.is_err() {
             return;
         }

@@ -23,11 +23,17 @@ pub fn search(profile: &Profile, endpoint: &Endpoint, classes: &[&str]) -> Resul
     for given in &endpoint.jars {
         search.jars.extend(given_jars("--jar", given)?);
     }
-    let own_folders: Vec<_> = folders::drivers().into_iter().chain(java::beside_binary("drivers")).collect();
+    let own_folders: Vec<_> = folders::drivers()
+        .into_iter()
+        .chain(java::beside_binary("drivers"))
+        .collect();
     for folder in &own_folders {
         search.look(&folder.join(&profile.name), all_jars);
     }
-    for driver in classes.iter().filter_map(|class| profile.jdbc.drivers.get(*class)) {
+    for driver in classes
+        .iter()
+        .filter_map(|class| profile.jdbc.drivers.get(*class))
+    {
         for folder in own_folders.iter().chain(&java::system_jar_folders()) {
             search.look(folder, |folder| by_name(driver, folder));
         }
@@ -47,8 +53,13 @@ pub fn search(profile: &Profile, endpoint: &Endpoint, classes: &[&str]) -> Resul
             search.look(Path::new(&pattern), installed);
         }
     }
-    if !classes.iter().any(|class| profile.jdbc.drivers.contains_key(*class)) {
-        own_folders.iter().for_each(|folder| search.look(folder, all_jars));
+    if !classes
+        .iter()
+        .any(|class| profile.jdbc.drivers.contains_key(*class))
+    {
+        own_folders
+            .iter()
+            .for_each(|folder| search.look(folder, all_jars));
     }
     Ok(search)
 }
@@ -69,10 +80,19 @@ impl JarSearch {
         if !self.jars.is_empty() {
             return Ok(self.jars);
         }
-        let driver = profile.jdbc.class.as_ref().and_then(|class| profile.jdbc.drivers.get(class));
-        let names = driver.map(|driver| format!(" ({})", driver.jars.join(" or "))).unwrap_or_default();
+        let driver = profile
+            .jdbc
+            .class
+            .as_ref()
+            .and_then(|class| profile.jdbc.drivers.get(class));
+        let names = driver
+            .map(|driver| format!(" ({})", driver.jars.join(" or ")))
+            .unwrap_or_default();
         let fetch = match driver.and_then(|driver| driver.maven.first()) {
-            Some(coordinates) => format!(", or fetch {coordinates} with `anydb driver install {}`", profile.name),
+            Some(coordinates) => format!(
+                ", or fetch {coordinates} with `anydb driver install {}`",
+                profile.name
+            ),
             None => String::new(),
         };
         Err(Error::setup(format!(
@@ -87,16 +107,25 @@ impl JarSearch {
 pub fn given_jars(flag: &str, given: &Path) -> Result<Vec<PathBuf>> {
     let path = std::path::absolute(given).unwrap_or_else(|_| given.into());
     let wrong = |cause: &str| {
-        Error::setup(format!("{flag} {}: {cause}. Give the vendor's JDBC jar, or its folder.", path.display()))
+        Error::setup(format!(
+            "{flag} {}: {cause}. Give the vendor's JDBC jar, or its folder.",
+            path.display()
+        ))
     };
     if path.is_dir() {
-        return Some(all_jars(&path)).filter(|jars| !jars.is_empty()).ok_or_else(|| wrong("the folder holds no jar"));
+        return Some(all_jars(&path))
+            .filter(|jars| !jars.is_empty())
+            .ok_or_else(|| wrong("the folder holds no jar"));
     }
     let mut start = Vec::new();
     match std::fs::File::open(&path).and_then(|file| file.take(2).read_to_end(&mut start)) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(wrong("the file does not exist")),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            Err(wrong("the file does not exist"))
+        }
         Err(error) => Err(wrong(&error.to_string())),
-        Ok(_) if start != b"PK" => Err(wrong("the file is not a jar, perhaps after a failed download")),
+        Ok(_) if start != b"PK" => Err(wrong(
+            "the file is not a jar, perhaps after a failed download",
+        )),
         Ok(_) => Ok(vec![path]),
     }
 }
@@ -106,39 +135,73 @@ fn all_jars(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn by_name(driver: &JdbcDriver, folder: &Path) -> Vec<PathBuf> {
-    let find = |name: &String| newest(matching(folder, name).into_iter().filter(|jar| !is_documentation(jar)));
-    let Some(own) = driver.jars.iter().find_map(find) else { return Vec::new() };
-    std::iter::once(own).chain(driver.extra_jars.iter().filter_map(find)).collect()
+    let find = |name: &String| {
+        newest(
+            matching(folder, name)
+                .into_iter()
+                .filter(|jar| !is_documentation(jar)),
+        )
+    };
+    let Some(own) = driver.jars.iter().find_map(find) else {
+        return Vec::new();
+    };
+    std::iter::once(own)
+        .chain(driver.extra_jars.iter().filter_map(find))
+        .collect()
 }
 
 fn is_documentation(jar: &Path) -> bool {
-    ["-sources.jar", "-javadoc.jar"].iter().any(|ending| jar.to_string_lossy().ends_with(ending))
+    ["-sources.jar", "-javadoc.jar"]
+        .iter()
+        .any(|ending| jar.to_string_lossy().ends_with(ending))
 }
 
 fn by_coordinates(driver: &JdbcDriver, repository: &Path) -> Vec<PathBuf> {
     let find = |coordinates: &String| {
         let mut parts = coordinates.split(':');
         let (group, artifact, wanted) = (parts.next()?, parts.next()?, parts.next()?);
-        let classifier = parts.next().map(|classifier| format!("-{classifier}")).unwrap_or_default();
+        let classifier = parts
+            .next()
+            .map(|classifier| format!("-{classifier}"))
+            .unwrap_or_default();
         // An ending such as `-og` or `.jre8` marks another build of a version, perhaps with other classes.
-        let build = |version: &str| version.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').to_owned();
-        let versions = matching(&repository.join(group.replace('.', "/")).join(artifact), "*");
+        let build = |version: &str| {
+            version
+                .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')
+                .to_owned()
+        };
+        let versions = matching(
+            &repository.join(group.replace('.', "/")).join(artifact),
+            "*",
+        );
         newest(versions.iter().filter_map(|folder| {
-            let version = folder.file_name()?.to_str().filter(|version| build(version) == build(wanted))?;
-            Some(folder.join(format!("{artifact}-{version}{classifier}.jar"))).filter(|jar| jar.is_file())
+            let version = folder
+                .file_name()?
+                .to_str()
+                .filter(|version| build(version) == build(wanted))?;
+            Some(folder.join(format!("{artifact}-{version}{classifier}.jar")))
+                .filter(|jar| jar.is_file())
         }))
     };
-    let Some(own) = driver.maven.first().and_then(find) else { return Vec::new() };
-    std::iter::once(own).chain(driver.maven[1..].iter().filter_map(find)).collect()
+    let Some(own) = driver.maven.first().and_then(find) else {
+        return Vec::new();
+    };
+    std::iter::once(own)
+        .chain(driver.maven[1..].iter().filter_map(find))
+        .collect()
 }
 
 /// The user's local Maven repository.
 fn maven_repository() -> Option<PathBuf> {
     let folder = folders::home()?.join(".m2");
     let settings = std::fs::read_to_string(folder.join("settings.xml")).unwrap_or_default();
-    let live: String =
-        settings.split("<!--").map(|part| part.split_once("-->").map_or(part, |(_, after)| after)).collect();
-    let moved = live.split_once("<localRepository>").and_then(|(_, rest)| rest.split_once('<'));
+    let live: String = settings
+        .split("<!--")
+        .map(|part| part.split_once("-->").map_or(part, |(_, after)| after))
+        .collect();
+    let moved = live
+        .split_once("<localRepository>")
+        .and_then(|(_, rest)| rest.split_once('<'));
     let moved = moved.and_then(|(path, _)| expanded(&path.trim().replace("${user.home}", "~")));
     Some(moved.map_or_else(|| folder.join("repository"), PathBuf::from))
 }
@@ -148,7 +211,10 @@ fn expanded(folder: &str) -> Option<String> {
     if let Some(rest) = folder.strip_prefix('~') {
         return Some(format!("{}{rest}", folders::home()?.display()));
     }
-    match folder.strip_prefix("${").and_then(|rest| rest.split_once('}')) {
+    match folder
+        .strip_prefix("${")
+        .and_then(|rest| rest.split_once('}'))
+    {
         Some((variable, rest)) => Some(std::env::var(variable).ok()? + rest),
         None => Some(folder.to_owned()),
     }

@@ -59,16 +59,29 @@ impl Session {
     pub fn new(settings: &JavaSettings) -> Result<Self> {
         let jvm = JVM.get_or_try_init(|| start(settings))?;
         let object = jvm.machine.attach_current_thread(|env| {
-            let session = env.call_method(&jvm.boot, jni_str!("newSession"), jni_sig!("()Ljava/lang/Object;"), &[])?;
+            let session = env.call_method(
+                &jvm.boot,
+                jni_str!("newSession"),
+                jni_sig!("()Ljava/lang/Object;"),
+                &[],
+            )?;
             env.new_global_ref(session.l()?)
         });
-        Ok(Self { machine: &jvm.machine, object: object.map_err(failed)? })
+        Ok(Self {
+            machine: &jvm.machine,
+            object: object.map_err(failed)?,
+        })
     }
 
     pub fn call(&self, request: &Request) -> Result<Reply> {
         let bytes = self.machine.attach_current_thread(|env| {
             let request = env.byte_array_from_slice(request.bytes())?;
-            let reply = env.call_method(&self.object, jni_str!("apply"), jni_sig!("([B)[B"), &[(&request).into()])?;
+            let reply = env.call_method(
+                &self.object,
+                jni_str!("apply"),
+                jni_sig!("([B)[B"),
+                &[(&request).into()],
+            )?;
             let reply = env.cast_local::<JByteArray<'_>>(reply.l()?)?;
             env.convert_byte_array(reply)
         });
@@ -76,9 +89,10 @@ impl Session {
     }
 
     pub fn cancel(&self) {
-        let cancelled = self
-            .machine
-            .attach_current_thread(|env| env.call_method(&self.object, jni_str!("run"), jni_sig!("()V"), &[])?.v());
+        let cancelled = self.machine.attach_current_thread(|env| {
+            env.call_method(&self.object, jni_str!("run"), jni_sig!("()V"), &[])?
+                .v()
+        });
         if let Err(error) = cancelled {
             tracing::warn!("could not cancel a statement: {error}");
         }
@@ -86,17 +100,31 @@ impl Session {
 }
 
 fn failed(error: jni::errors::Error) -> Error {
-    Error::internal(format!("The JVM failed: {}", error.to_string().lines().next().unwrap_or_default()))
+    Error::internal(format!(
+        "The JVM failed: {}",
+        error.to_string().lines().next().unwrap_or_default()
+    ))
 }
 
 fn start(settings: &JavaSettings) -> Result<Jvm> {
     let java = java::find(settings.home.as_deref())?;
-    let inherited = OPTION_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).collect::<Vec<_>>();
-    let mut added = settings.options.iter().chain(&inherited).flat_map(|options| options.split_whitespace()).peekable();
+    let inherited = OPTION_VARIABLES
+        .iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .collect::<Vec<_>>();
+    let mut added = settings
+        .options
+        .iter()
+        .chain(&inherited)
+        .flat_map(|options| options.split_whitespace())
+        .peekable();
     let has_added = added.peek().is_some();
-    let has_collector = added.any(|option| option.starts_with("-XX:+Use") && option.ends_with("GC"));
+    let has_collector =
+        added.any(|option| option.starts_with("-XX:+Use") && option.ends_with("GC"));
     let scratch = TempDir::with_prefix("anydb-jvm-").ok();
-    let scratch_option = scratch.as_ref().map(|folder| format!("-Djava.io.tmpdir={}", folder.path().display()));
+    let scratch_option = scratch
+        .as_ref()
+        .map(|folder| format!("-Djava.io.tmpdir={}", folder.path().display()));
     let mut options = OPTIONS.to_vec();
     options.extend(scratch_option.as_deref());
     options.extend((!has_collector).then_some(SMALL_COLLECTOR));
@@ -106,14 +134,28 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
     }
 
     let not_started = |cause: String| {
-        Error::setup(format!("The Java runtime in {} did not start: {cause}", java.home.display()))
-            .advise("It must be Java 8 or later, built for this machine. Name another with --java-home.")
+        Error::setup(format!(
+            "The Java runtime in {} did not start: {cause}",
+            java.home.display()
+        ))
+        .advise(
+            "It must be Java 8 or later, built for this machine. Name another with --java-home.",
+        )
     };
-    let arguments = options.iter().fold(InitArgsBuilder::new(), |arguments, option| arguments.option(*option));
-    let arguments = arguments.version(JNIVersion::V1_8).build().map_err(|error| not_started(error.to_string()))?;
+    let arguments = options
+        .iter()
+        .fold(InitArgsBuilder::new(), |arguments, option| {
+            arguments.option(*option)
+        });
+    let arguments = arguments
+        .version(JNIVersion::V1_8)
+        .build()
+        .map_err(|error| not_started(error.to_string()))?;
     java.prepare_loading();
     let machine = JavaVM::with_libjvm(arguments, || Ok(&java.library)).map_err(|error| {
-        let cause = std::error::Error::source(&error).map(|cause| format!(": {cause}")).unwrap_or_default();
+        let cause = std::error::Error::source(&error)
+            .map(|cause| format!(": {cause}"))
+            .unwrap_or_default();
         not_started(format!("{error}{cause}"))
     })?;
     let boot = machine.attach_current_thread(|env| {
@@ -124,17 +166,33 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
         env.new_global_ref(boot)
     });
     tracing::debug!("started the JVM in {}", java.home.display());
-    Ok(Jvm { boot: boot.map_err(failed)?, machine, scratch })
+    Ok(Jvm {
+        boot: boot.map_err(failed)?,
+        machine,
+        scratch,
+    })
 }
 
 /// A JVM that cannot honour its options ends the whole process, so they are first tried in another.
 fn rehearse(java: &Java, options: &[&str]) -> Result<()> {
-    let tried = Command::new(java.program()).args(options).arg("-version").stdin(Stdio::null()).output();
+    let tried = Command::new(java.program())
+        .args(options)
+        .arg("-version")
+        .stdin(Stdio::null())
+        .output();
     match tried {
         Ok(output) if !output.status.success() => {
-            let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().replace('\n', " ");
-            Err(Error::setup(format!("Java does not start with its options: {said}"))
-                .advise(format!("Correct --jvm-option, or {}.", OPTION_VARIABLES.join(" or "))))
+            let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+                .trim()
+                .replace('\n', " ");
+            Err(
+                Error::setup(format!("Java does not start with its options: {said}")).advise(
+                    format!(
+                        "Correct --jvm-option, or {}.",
+                        OPTION_VARIABLES.join(" or ")
+                    ),
+                ),
+            )
         }
         _ => Ok(()),
     }

@@ -91,13 +91,19 @@ impl Request {
         }
     }
 
-    pub fn list<T>(self, items: impl ExactSizeIterator<Item = T>, write: impl FnMut(Self, T) -> Self) -> Self {
+    pub fn list<T>(
+        self,
+        items: impl ExactSizeIterator<Item = T>,
+        write: impl FnMut(Self, T) -> Self,
+    ) -> Self {
         let counted = self.number(items.len());
         items.fold(counted, write)
     }
 
     pub fn pairs(self, pairs: &Params) -> Self {
-        self.list(pairs.iter(), |request, (key, value)| request.text(key.as_str()).text(value.as_str()))
+        self.list(pairs.iter(), |request, (key, value)| {
+            request.text(key.as_str()).text(value.as_str())
+        })
     }
 
     fn sized(self, tag: u8, bytes: &[u8]) -> Self {
@@ -122,7 +128,11 @@ impl Reply {
     /// The reply's values, or the failure that it reports.
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let mut reply = Self { bytes, position: 0 };
-        if reply.flag()? { Ok(reply) } else { Err(reply.failure()?) }
+        if reply.flag()? {
+            Ok(reply)
+        } else {
+            Err(reply.failure()?)
+        }
     }
 
     /// The kinds are those of `Failures.java`.
@@ -152,11 +162,30 @@ impl Reply {
             LONG => Value::Int(i64::from_be_bytes(self.array()?)),
             DOUBLE => Value::Float(f64::from_be_bytes(self.array()?)),
             // By way of its shortest text, so that 0.1 does not become 0.10000000149011612.
-            FLOAT => Value::Float(f32::from_be_bytes(self.array()?).to_string().parse().map_err(|_| garbled())?),
-            DECIMAL => Value::Decimal(UTF_8.decode_without_bom_handling(self.sized()?).0.into_owned()),
-            TEXT => Value::Text(UTF_8.decode_without_bom_handling(self.sized()?).0.into_owned()),
+            FLOAT => Value::Float(
+                f32::from_be_bytes(self.array()?)
+                    .to_string()
+                    .parse()
+                    .map_err(|_| garbled())?,
+            ),
+            DECIMAL => Value::Decimal(
+                UTF_8
+                    .decode_without_bom_handling(self.sized()?)
+                    .0
+                    .into_owned(),
+            ),
+            TEXT => Value::Text(
+                UTF_8
+                    .decode_without_bom_handling(self.sized()?)
+                    .0
+                    .into_owned(),
+            ),
             BYTES => Value::Bytes(self.sized()?.to_vec()),
-            LIST => Value::Json(Box::new((0..self.number()?).map(|_| self.nested()).collect::<Result<_>>()?)),
+            LIST => Value::Json(Box::new(
+                (0..self.number()?)
+                    .map(|_| self.nested())
+                    .collect::<Result<_>>()?,
+            )),
             MAP => {
                 let fields = (0..self.number()?).map(|_| Ok((self.text()?, self.nested()?)));
                 Value::Json(Box::new(fields.collect::<Result<_>>()?))
@@ -173,11 +202,19 @@ impl Reply {
     }
 
     pub fn flag(&mut self) -> Result<bool> {
-        if let Value::Bool(flag) = self.value()? { Ok(flag) } else { Err(garbled()) }
+        if let Value::Bool(flag) = self.value()? {
+            Ok(flag)
+        } else {
+            Err(garbled())
+        }
     }
 
     pub fn number(&mut self) -> Result<i64> {
-        if let Value::Int(number) = self.value()? { Ok(number) } else { Err(garbled()) }
+        if let Value::Int(number) = self.value()? {
+            Ok(number)
+        } else {
+            Err(garbled())
+        }
     }
 
     /// Null reads as the empty string.
@@ -200,7 +237,9 @@ impl Reply {
 
     fn take(&mut self, length: usize) -> Result<&[u8]> {
         self.position += length;
-        self.bytes.get(self.position - length..self.position).ok_or_else(garbled)
+        self.bytes
+            .get(self.position - length..self.position)
+            .ok_or_else(garbled)
     }
 }
 

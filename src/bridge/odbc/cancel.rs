@@ -45,7 +45,10 @@ impl Activity {
             if state.is_cancelled {
                 return Err(cancelled());
             }
-            state.call = Some(Call { statement, began: Instant::now() });
+            state.call = Some(Call {
+                statement,
+                began: Instant::now(),
+            });
         }
         let code = call();
         self.0.lock().call = None;

@@ -8,12 +8,26 @@ use crate::bridge::values;
 use crate::model::{Column, Result, Value};
 use crate::profile::driver::{Reading, Values};
 
-pub fn describe(statement: &mut Statement<'_>, values: &Values) -> Result<(Vec<Column>, Vec<Reading>)> {
+pub fn describe(
+    statement: &mut Statement<'_>,
+    values: &Values,
+) -> Result<(Vec<Column>, Vec<Reading>)> {
     let count = statement.column_count()?;
     let column = |column| {
-        let label = statement.attribute(column, Desc::Label).or_else(|_| statement.attribute(column, Desc::Name))?.0;
-        let type_name = statement.attribute(column, Desc::TypeName).unwrap_or_default().0;
-        Ok(values::column(values, label, type_name, statement.attribute(column, Desc::ConciseType)?.1))
+        let label = statement
+            .attribute(column, Desc::Label)
+            .or_else(|_| statement.attribute(column, Desc::Name))?
+            .0;
+        let type_name = statement
+            .attribute(column, Desc::TypeName)
+            .unwrap_or_default()
+            .0;
+        Ok(values::column(
+            values,
+            label,
+            type_name,
+            statement.attribute(column, Desc::ConciseType)?.1,
+        ))
     };
 
     (1..=count).map(column).collect()
@@ -38,16 +52,30 @@ impl Reader {
         Ok(())
     }
 
-    fn fetch(&mut self, statement: &mut Statement<'_>, column: u16, reading: Reading) -> Result<Value> {
+    fn fetch(
+        &mut self,
+        statement: &mut Statement<'_>,
+        column: u16,
+        reading: Reading,
+    ) -> Result<Value> {
         if matches!(reading, Reading::Bits | Reading::Bytes | Reading::LongBytes) {
-            let bytes = statement.cell(column, CDataType::Binary, values::fetch_length(self.limit, 1))?;
+            let bytes = statement.cell(
+                column,
+                CDataType::Binary,
+                values::fetch_length(self.limit, 1),
+            )?;
             return Ok(bytes.map_or(Value::Null, |bytes| Value::Bytes(bytes.into_owned())));
         }
         let charset = statement.charset;
         let is_number = matches!(reading, Reading::Int | Reading::Decimal);
         let longest = values::fetch_length(self.limit.filter(|_| !is_number), 4);
-        let text = statement.cell(column, charset.c_type(), longest)?.map(|bytes| charset.decode(&bytes));
-        if reading == Reading::Dynamic && self.is_first_row && holds_text(statement, column, text.is_some()) {
+        let text = statement
+            .cell(column, charset.c_type(), longest)?
+            .map(|bytes| charset.decode(&bytes));
+        if reading == Reading::Dynamic
+            && self.is_first_row
+            && holds_text(statement, column, text.is_some())
+        {
             self.readings[usize::from(column) - 1] = Reading::Text;
             return Ok(text.map_or(Value::Null, Value::Text));
         }
@@ -73,14 +101,28 @@ impl Reader {
 /// Whether a dynamically typed column is one of text. The driver names an expression's type after
 /// its first value, which tells nothing if that is NULL.
 fn holds_text(statement: &mut Statement<'_>, column: u16, has_first_value: bool) -> bool {
-    let mut fact = |field| statement.attribute(column, field).unwrap_or_default().0.to_lowercase();
+    let mut fact = |field| {
+        statement
+            .attribute(column, field)
+            .unwrap_or_default()
+            .0
+            .to_lowercase()
+    };
     let type_name = fact(Desc::TypeName);
-    ["char", "text", "clob"].iter().any(|word| type_name.contains(word))
+    ["char", "text", "clob"]
+        .iter()
+        .any(|word| type_name.contains(word))
         && (has_first_value || !fact(Desc::TableName).is_empty())
 }
 
 fn infinity(statement: &Statement<'_>, column: u16) -> Option<&'static str> {
     // After a cell's end, one call reports that end, and the next reads the cell anew.
-    let number = statement.double(column).or_else(|| statement.double(column))?;
-    number.is_infinite().then_some(if number > 0.0 { "infinity" } else { "-infinity" })
+    let number = statement
+        .double(column)
+        .or_else(|| statement.double(column))?;
+    number.is_infinite().then_some(if number > 0.0 {
+        "infinity"
+    } else {
+        "-infinity"
+    })
 }

@@ -3,7 +3,9 @@
 use std::ptr::null_mut;
 
 use odbc_api::handles::{Environment, SqlResult};
-use odbc_api::sys::{self, CompletionType, ConnectionAttribute, HDbc, Handle, HandleType, InfoType, SqlReturn};
+use odbc_api::sys::{
+    self, CompletionType, ConnectionAttribute, HDbc, Handle, HandleType, InfoType, SqlReturn,
+};
 use once_cell::sync::OnceCell;
 
 use super::text::{Buffer, Charset, by_width};
@@ -23,13 +25,22 @@ fn environment() -> Result<Handle> {
     static ENVIRONMENT: OnceCell<Shared> = OnceCell::new();
     let shared = ENVIRONMENT.get_or_try_init(|| {
         crate::platform::odbc::load_manager()?;
-        let failed = || Error::setup("The ODBC driver manager did not start. Check its installation.");
-        let (SqlResult::Success(environment) | SqlResult::SuccessWithInfo(environment)) = Environment::new() else {
+        let failed =
+            || Error::setup("The ODBC driver manager did not start. Check its installation.");
+        let (SqlResult::Success(environment) | SqlResult::SuccessWithInfo(environment)) =
+            Environment::new()
+        else {
             return Err(failed());
         };
         // Older driver managers refuse 3.80, and anydb needs nothing of it.
-        let is_refused = environment.declare_version(sys::AttrOdbcVersion::Odbc3).is_err();
-        if is_refused { Err(failed()) } else { Ok(Shared(environment)) }
+        let is_refused = environment
+            .declare_version(sys::AttrOdbcVersion::Odbc3)
+            .is_err();
+        if is_refused {
+            Err(failed())
+        } else {
+            Ok(Shared(environment))
+        }
     })?;
     Ok(shared.0.as_raw().as_handle())
 }
@@ -53,13 +64,25 @@ pub fn diagnose(kind: HandleType, handle: Handle, charset: Charset) -> Error {
                 charset,
                 sys::SQLGetDiagRec,
                 sys::SQLGetDiagRecW,
-                (kind, handle, record, state.pointer_mut(), &mut code, text.pointer_mut(), ROOM, &mut length)
+                (
+                    kind,
+                    handle,
+                    record,
+                    state.pointer_mut(),
+                    &mut code,
+                    text.pointer_mut(),
+                    ROOM,
+                    &mut length
+                )
             )
         };
         if !succeeded(found) {
             break;
         }
-        let (state, text) = (charset.decode_terminated(&state), charset.decode_terminated(&text));
+        let (state, text) = (
+            charset.decode_terminated(&state),
+            charset.decode_terminated(&text),
+        );
         let is_warning = |state: &String| state.starts_with("01");
         if error.sql_state.as_ref().is_none_or(is_warning) {
             error.sql_state = Some(state);
@@ -67,13 +90,18 @@ pub fn diagnose(kind: HandleType, handle: Handle, charset: Charset) -> Error {
         }
         let text = without_origins(&text);
         if !error.message.contains(text) {
-            error.message.extend([if error.message.is_empty() { "" } else { "\n" }, text]);
+            error
+                .message
+                .extend([if error.message.is_empty() { "" } else { "\n" }, text]);
         }
     }
     if error.message.is_empty() {
         error.message = "The ODBC driver failed and gave no reason.".into();
     }
-    if matches!(error.sql_state.as_deref(), Some("IM001" | "HYC00" | "HY092")) {
+    if matches!(
+        error.sql_state.as_deref(),
+        Some("IM001" | "HYC00" | "HY092")
+    ) {
         error.kind = ErrorKind::Unsupported;
     }
     error
@@ -101,10 +129,18 @@ impl ConnectionHandle {
         if !succeeded(unsafe { sys::SQLAllocHandle(HandleType::Dbc, environment, &mut raw) }) {
             return Err(diagnose(HandleType::Env, environment, charset));
         }
-        let mut handle = Self { raw: raw.as_hdbc(), charset, is_connected: false };
+        let mut handle = Self {
+            raw: raw.as_hdbc(),
+            charset,
+            is_connected: false,
+        };
         // A driver that has no such timer still connects.
-        let _ = handle.set(ConnectionAttribute::LOGIN_TIMEOUT, CONNECT_TIMEOUT.as_secs() as usize);
-        let (mut completed, mut length, quietly) = (name_buffer(), 0, sys::DriverConnectOption::NoPrompt);
+        let _ = handle.set(
+            ConnectionAttribute::LOGIN_TIMEOUT,
+            CONNECT_TIMEOUT.as_secs() as usize,
+        );
+        let (mut completed, mut length, quietly) =
+            (name_buffer(), 0, sys::DriverConnectOption::NoPrompt);
         // SAFETY: the text is terminated, and `completed` is as large as stated.
         let connected = unsafe {
             by_width!(
@@ -133,7 +169,11 @@ impl ConnectionHandle {
     }
 
     pub fn check(&self, code: SqlReturn) -> Result<()> {
-        if succeeded(code) { Ok(()) } else { Err(diagnose(HandleType::Dbc, self.raw(), self.charset)) }
+        if succeeded(code) {
+            Ok(())
+        } else {
+            Err(diagnose(HandleType::Dbc, self.raw(), self.charset))
+        }
     }
 
     /// Only for an attribute whose value is a number.
@@ -141,7 +181,12 @@ impl ConnectionHandle {
         let value = std::ptr::without_provenance_mut(number);
         // SAFETY: ODBC takes a number in the pointer's place, and does not follow it.
         self.check(unsafe {
-            by_width!(self.charset, sys::SQLSetConnectAttr, sys::SQLSetConnectAttrW, (self.raw, attribute, value, 0))
+            by_width!(
+                self.charset,
+                sys::SQLSetConnectAttr,
+                sys::SQLSetConnectAttrW,
+                (self.raw, attribute, value, 0)
+            )
         })
     }
 
@@ -176,17 +221,25 @@ impl ConnectionHandle {
     }
 
     pub fn current_catalog(&self) -> Option<String> {
-        let (mut name, mut length, attribute) = (name_buffer(), 0, ConnectionAttribute::CURRENT_CATALOG);
+        let (mut name, mut length, attribute) =
+            (name_buffer(), 0, ConnectionAttribute::CURRENT_CATALOG);
         // SAFETY: the buffer is as large as stated.
         let code = unsafe {
             by_width!(
                 self.charset,
                 sys::SQLGetConnectAttr,
                 sys::SQLGetConnectAttrW,
-                (self.raw, attribute, name.pointer_mut(), ROOM.into(), &mut length)
+                (
+                    self.raw,
+                    attribute,
+                    name.pointer_mut(),
+                    ROOM.into(),
+                    &mut length
+                )
             )
         };
-        Some(self.charset.decode_terminated(&name)).filter(|name| succeeded(code) && !name.is_empty())
+        Some(self.charset.decode_terminated(&name))
+            .filter(|name| succeeded(code) && !name.is_empty())
     }
 }
 

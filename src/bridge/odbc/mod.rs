@@ -41,20 +41,44 @@ pub fn driver_name(profile: &Profile, endpoint: &Endpoint) -> Result<String> {
     }
 }
 
-pub fn connect(profile: &Arc<Profile>, endpoint: &Endpoint, read_only: bool) -> Result<Box<dyn Connection>> {
-    let text = connection_string::build(profile, endpoint, &driver_name(profile, endpoint)?, read_only)?;
-    let label = endpoint.odbc_encoding.as_ref().or(profile.odbc.encoding.as_ref());
+pub fn connect(
+    profile: &Arc<Profile>,
+    endpoint: &Endpoint,
+    read_only: bool,
+) -> Result<Box<dyn Connection>> {
+    let text = connection_string::build(
+        profile,
+        endpoint,
+        &driver_name(profile, endpoint)?,
+        read_only,
+    )?;
+    let label = endpoint
+        .odbc_encoding
+        .as_ref()
+        .or(profile.odbc.encoding.as_ref());
     let charset = label.map_or(Ok(Charset::WIDE), |label| Charset::named(label))?;
-    let handle = ConnectionHandle::open(&text, charset).map_err(|error| explain(error, profile, endpoint))?;
+    let handle = ConnectionHandle::open(&text, charset)
+        .map_err(|error| explain(error, profile, endpoint))?;
     let server = ServerInfo {
         bridge: Bridge::Odbc,
         driver_class: String::new(),
         product: handle.info_text(InfoType::DbmsName),
         version: handle.info_text(InfoType::DbmsVer),
-        driver: format!("{} {}", handle.info_text(InfoType::DriverName), handle.info_text(InfoType::DriverVer)),
+        driver: format!(
+            "{} {}",
+            handle.info_text(InfoType::DriverName),
+            handle.info_text(InfoType::DriverVer)
+        ),
     };
     let (open_reads, activity) = Default::default();
-    Ok(Box::new(OdbcConnection { open_reads, handle, autocommit: true, server, profile: profile.clone(), activity }))
+    Ok(Box::new(OdbcConnection {
+        open_reads,
+        handle,
+        autocommit: true,
+        server,
+        profile: profile.clone(),
+        activity,
+    }))
 }
 
 /// Says what to do about the driver manager's own failures.
@@ -93,7 +117,12 @@ impl OdbcConnection {
         Statement::new(&self.handle, &self.activity)
     }
 
-    fn execute(&self, runnable: &Runnable, fetch: Fetch, sink: &mut dyn RowSink) -> Result<Option<u64>> {
+    fn execute(
+        &self,
+        runnable: &Runnable,
+        fetch: Fetch,
+        sink: &mut dyn RowSink,
+    ) -> Result<Option<u64>> {
         let odbc = &self.profile.odbc;
         // An open cursor would block DDL on its table.
         if !runnable.reads_only() || self.open_reads.borrow().len() == MOST_OPEN_READS {
@@ -103,7 +132,10 @@ impl OdbcConnection {
         statement.whole_cells = odbc.whole_cells;
         // The database must get the very text that the guard judged.
         statement.prefer(StatementAttribute::NoScan, 1);
-        if let Some(rows) = fetch.max_rows.filter(|_| odbc.max_rows_attribute && runnable.reads_only()) {
+        if let Some(rows) = fetch
+            .max_rows
+            .filter(|_| odbc.max_rows_attribute && runnable.reads_only())
+        {
             statement.prefer(StatementAttribute::MaxRows, rows.max(1));
         }
         if fetch.timeout.is_some() && !odbc.no_timer {
@@ -115,7 +147,10 @@ impl OdbcConnection {
             if changed_none && result == 0 {
                 // Some drivers refuse any question about a result that they have called empty.
             } else if statement.column_count()? == 0 {
-                changed = statement.changed_rows().map(|count| count + changed.unwrap_or(0)).or(changed);
+                changed = statement
+                    .changed_rows()
+                    .map(|count| count + changed.unwrap_or(0))
+                    .or(changed);
             } else {
                 let is_exhausted = !has_rows && self.feed(&mut statement, fetch, false, sink)?;
                 has_rows = true;
@@ -130,29 +165,50 @@ impl OdbcConnection {
             }
             match statement.next_result() {
                 Ok(true) => {}
-                Err(error) if !matches!(error.kind, ErrorKind::Unsupported | ErrorKind::Cancelled) && !changed_none => {
+                Err(error)
+                    if !matches!(error.kind, ErrorKind::Unsupported | ErrorKind::Cancelled)
+                        && !changed_none =>
+                {
                     return Err(error);
                 }
                 _ => break,
             }
         }
         if runnable.reads_only() {
-            return Err(Error::new(ErrorKind::Unsupported, "The ODBC driver gave no result for this read.")
-                .advise("Some drivers give rows only for text that starts with SELECT: write it so."));
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "The ODBC driver gave no result for this read.",
+            )
+            .advise("Some drivers give rows only for text that starts with SELECT: write it so."));
         }
         Ok(changed)
     }
 
     /// Hands the present result to the sink, and tells whether its last row was reached.
-    fn feed(&self, statement: &mut Statement<'_>, fetch: Fetch, as_text: bool, sink: &mut dyn RowSink) -> Result<bool> {
+    fn feed(
+        &self,
+        statement: &mut Statement<'_>,
+        fetch: Fetch,
+        as_text: bool,
+        sink: &mut dyn RowSink,
+    ) -> Result<bool> {
         let (columns, mut readings) = cells::describe(statement, &self.profile.values)?;
         if as_text {
             readings.fill(Reading::Text);
         }
-        let zone = if readings.contains(&Reading::ZonedTimestamp) { self.session_zone()? } else { None };
+        let zone = if readings.contains(&Reading::ZonedTimestamp) {
+            self.session_zone()?
+        } else {
+            None
+        };
         let infinite_dates = self.profile.odbc.infinite_dates;
-        let mut reader =
-            cells::Reader { readings, limit: fetch.max_cell_chars, zone, infinite_dates, is_first_row: true };
+        let mut reader = cells::Reader {
+            readings,
+            limit: fetch.max_cell_chars,
+            zone,
+            infinite_dates,
+            is_first_row: true,
+        };
         sink.columns(&columns)?;
         let mut row = vec![Value::Null; columns.len()];
         for _ in 0..fetch.max_rows.unwrap_or(u64::MAX) {
@@ -169,13 +225,21 @@ impl OdbcConnection {
 
     /// Asked each time, since a statement or a rollback may have changed it.
     fn session_zone(&self) -> Result<Option<TimeZone>> {
-        let Some(query) = &self.profile.odbc.session_zone else { return Ok(None) };
+        let Some(query) = &self.profile.odbc.session_zone else {
+            return Ok(None);
+        };
         let mut statement = self.statement()?;
         statement.execute(query.as_str(), &[])?;
         statement.next_row()?;
         let charset = statement.charset;
-        let name = charset.decode(&statement.cell(1, charset.c_type(), usize::MAX)?.unwrap_or_default());
-        Ok(TimeZone::get(&name).or_else(|_| TimeZone::posix(&name)).ok())
+        let name = charset.decode(
+            &statement
+                .cell(1, charset.c_type(), usize::MAX)?
+                .unwrap_or_default(),
+        );
+        Ok(TimeZone::get(&name)
+            .or_else(|_| TimeZone::posix(&name))
+            .ok())
     }
 }
 
@@ -184,7 +248,12 @@ impl Connection for OdbcConnection {
         &self.server
     }
 
-    fn run(&mut self, statement: &Runnable, fetch: Fetch, sink: &mut dyn RowSink) -> Result<Option<u64>> {
+    fn run(
+        &mut self,
+        statement: &Runnable,
+        fetch: Fetch,
+        sink: &mut dyn RowSink,
+    ) -> Result<Option<u64>> {
         self.activity.reset();
         let outcome = self.execute(statement, fetch, sink);
         super::unless_cancelled(outcome, statement, self.activity.is_cancelled())
@@ -200,23 +269,41 @@ impl Connection for OdbcConnection {
         catalog::check(part, table)?;
         self.activity.reset();
         let schema = schema.filter(|name| !name.is_empty());
-        let names = if self.handle.has_only_catalogs() { [schema, None, table] } else { [None, schema, table] };
+        let names = if self.handle.has_only_catalogs() {
+            [schema, None, table]
+        } else {
+            [None, schema, table]
+        };
         let mut statement = self.statement()?;
         statement.catalog(part, names)?;
         // A driver whose call is only a stub may crash if asked for a row.
         if statement.column_count()? == 0 {
-            return Err(Error::new(ErrorKind::Unsupported, "The ODBC driver does not have this metadata call."));
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "The ODBC driver does not have this metadata call.",
+            ));
         }
-        self.feed(&mut statement, Fetch::default(), true, &mut catalog::Relabel { part, sink }).map(drop)
+        self.feed(
+            &mut statement,
+            Fetch::default(),
+            true,
+            &mut catalog::Relabel { part, sink },
+        )
+        .map(drop)
     }
 
     fn current_schema(&mut self) -> Option<String> {
-        self.handle.has_only_catalogs().then(|| self.handle.current_catalog()).flatten()
+        self.handle
+            .has_only_catalogs()
+            .then(|| self.handle.current_catalog())
+            .flatten()
     }
 
     fn set_autocommit(&mut self, on: bool) -> Result<()> {
         self.open_reads.take();
-        self.handle.set(ConnectionAttribute::AUTOCOMMIT, on.into()).map(|()| self.autocommit = on)
+        self.handle
+            .set(ConnectionAttribute::AUTOCOMMIT, on.into())
+            .map(|()| self.autocommit = on)
     }
 
     fn set_read_only(&mut self, on: bool) -> Result<()> {

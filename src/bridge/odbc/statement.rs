@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ptr::null;
 
-use odbc_api::sys::{self, CDataType, Desc, HStmt, Handle, HandleType, Pointer, SqlReturn, StatementAttribute};
+use odbc_api::sys::{
+    self, CDataType, Desc, HStmt, Handle, HandleType, Pointer, SqlReturn, StatementAttribute,
+};
 
 use super::cancel::Activity;
 use super::handle::{ConnectionHandle, ROOM, diagnose, name_buffer, succeeded};
@@ -68,10 +70,20 @@ impl<'a> Statement<'a> {
     pub fn new(connection: &'a ConnectionHandle, activity: &'a Activity) -> Result<Self> {
         let mut raw = Handle::null();
         // SAFETY: the connection is live, and is borrowed for as long as the statement is.
-        connection.check(unsafe { sys::SQLAllocHandle(HandleType::Stmt, connection.raw(), &mut raw) })?;
-        let owned = OwnedHandle { raw: raw.as_hstmt(), parameters: Vec::new() };
+        connection
+            .check(unsafe { sys::SQLAllocHandle(HandleType::Stmt, connection.raw(), &mut raw) })?;
+        let owned = OwnedHandle {
+            raw: raw.as_hstmt(),
+            parameters: Vec::new(),
+        };
         let piece = Buffer::zeroed(PIECE_BYTES);
-        Ok(Self { owned, charset: connection.charset, whole_cells: false, activity, piece })
+        Ok(Self {
+            owned,
+            charset: connection.charset,
+            whole_cells: false,
+            activity,
+            piece,
+        })
     }
 
     pub fn into_handle(self) -> OwnedHandle {
@@ -83,7 +95,11 @@ impl<'a> Statement<'a> {
         match code {
             SqlReturn::NO_DATA => Ok(false),
             _ if succeeded(code) => Ok(true),
-            _ => Err(diagnose(HandleType::Stmt, self.owned.raw.as_handle(), self.charset)),
+            _ => Err(diagnose(
+                HandleType::Stmt,
+                self.owned.raw.as_handle(),
+                self.charset,
+            )),
         }
     }
 
@@ -96,14 +112,21 @@ impl<'a> Statement<'a> {
         let value = std::ptr::without_provenance_mut(number.min(i32::MAX as u64) as usize);
         // SAFETY: ODBC takes a number in the pointer's place, and does not follow it.
         let _ = unsafe {
-            by_width!(self.charset, sys::SQLSetStmtAttr, sys::SQLSetStmtAttrW, (self.owned.raw, attribute, value, 0))
+            by_width!(
+                self.charset,
+                sys::SQLSetStmtAttr,
+                sys::SQLSetStmtAttrW,
+                (self.owned.raw, attribute, value, 0)
+            )
         };
     }
 
     /// False if the statement changed no row. A handle runs one statement only.
     pub fn execute(&mut self, text: &str, params: &[Value]) -> Result<bool> {
-        self.owned.parameters =
-            params.iter().map(|value| Parameter::new(value, self.charset)).collect::<Result<_>>()?;
+        self.owned.parameters = params
+            .iter()
+            .map(|value| Parameter::new(value, self.charset))
+            .collect::<Result<_>>()?;
         for position in 0..self.owned.parameters.len() {
             let parameter = &mut self.owned.parameters[position];
             // SAFETY: the vector is not touched again, and is dropped after the handle is freed.
@@ -140,7 +163,8 @@ impl<'a> Statement<'a> {
         fn name<T>(buffer: &Option<Buffer>) -> *const T {
             buffer.as_ref().map_or(null(), Buffer::pointer)
         }
-        let [catalog, schema, table] = names.map(|name| name.map(|name| self.charset.encode(name)).transpose());
+        let [catalog, schema, table] =
+            names.map(|name| name.map(|name| self.charset.encode(name)).transpose());
         let (catalog, schema, table) = (&catalog?, &schema?, &table?);
         let [c, s, t] = names.map(|name| if name.is_some() { ENDED } else { 0 });
         let (raw, charset) = (self.owned.raw, self.charset);
@@ -155,9 +179,16 @@ impl<'a> Statement<'a> {
                 CatalogPart::Tables => call!(sys::SQLTables, sys::SQLTablesW, [], [null(), 0]),
                 CatalogPart::Columns => call!(sys::SQLColumns, sys::SQLColumnsW, [], [null(), 0]),
                 CatalogPart::Keys => call!(sys::SQLPrimaryKeys, sys::SQLPrimaryKeysW, [], []),
-                CatalogPart::Indexes => call!(SQLStatistics, SQLStatisticsW, [], [ALL_INDEXES, QUICK]),
+                CatalogPart::Indexes => {
+                    call!(SQLStatistics, SQLStatisticsW, [], [ALL_INDEXES, QUICK])
+                }
                 CatalogPart::ForeignKeys => {
-                    call!(sys::SQLForeignKeys, sys::SQLForeignKeysW, [null(), 0, null(), 0, null(), 0], [])
+                    call!(
+                        sys::SQLForeignKeys,
+                        sys::SQLForeignKeysW,
+                        [null(), 0, null(), 0, null(), 0],
+                        []
+                    )
                 }
             }
         };
@@ -187,11 +218,22 @@ impl<'a> Statement<'a> {
                 self.charset,
                 sys::SQLColAttribute,
                 sys::SQLColAttributeW,
-                (self.owned.raw, column, field, text.pointer_mut(), ROOM, &mut length, &mut number)
+                (
+                    self.owned.raw,
+                    column,
+                    field,
+                    text.pointer_mut(),
+                    ROOM,
+                    &mut length,
+                    &mut number
+                )
             )
         })?;
         // Some drivers write only the number's low half.
-        Ok((self.charset.decode_terminated(&text), (number as i16).into()))
+        Ok((
+            self.charset.decode_terminated(&text),
+            (number as i16).into(),
+        ))
     }
 
     pub fn next_row(&self) -> Result<bool> {
@@ -205,10 +247,23 @@ impl<'a> Statement<'a> {
     }
 
     /// A cell as text or bytes, read in pieces until it ends or is `longest` bytes long. `None` for NULL.
-    pub fn cell(&mut self, column: u16, c_type: CDataType, longest: usize) -> Result<Option<Cow<'_, [u8]>>> {
-        let terminator = if c_type == CDataType::Binary { 0 } else { self.charset.unit() };
+    pub fn cell(
+        &mut self,
+        column: u16,
+        c_type: CDataType,
+        longest: usize,
+    ) -> Result<Option<Cow<'_, [u8]>>> {
+        let terminator = if c_type == CDataType::Binary {
+            0
+        } else {
+            self.charset.unit()
+        };
         let measures_first = self.whole_cells && c_type != CDataType::Binary;
-        let mut room = if measures_first { 0 } else { PIECE_BYTES - terminator };
+        let mut room = if measures_first {
+            0
+        } else {
+            PIECE_BYTES - terminator
+        };
         let mut bytes = Vec::new();
         while bytes.len() < longest {
             let size = room + terminator;
@@ -217,7 +272,16 @@ impl<'a> Statement<'a> {
             }
             let (mut left, piece): (_, Pointer) = (0, self.piece.pointer_mut());
             // SAFETY: the piece is at least as large as stated.
-            let code = unsafe { sys::SQLGetData(self.owned.raw, column, c_type, piece, size as isize, &mut left) };
+            let code = unsafe {
+                sys::SQLGetData(
+                    self.owned.raw,
+                    column,
+                    c_type,
+                    piece,
+                    size as isize,
+                    &mut left,
+                )
+            };
             if !self.check(code)? {
                 if measures_first && bytes.is_empty() && room > 0 {
                     return Err(Error::new(
@@ -229,7 +293,11 @@ impl<'a> Statement<'a> {
                 break;
             }
             // A driver built with 32-bit lengths writes only the low half.
-            let left = if left == u32::MAX as isize { sys::NULL_DATA } else { left };
+            let left = if left == u32::MAX as isize {
+                sys::NULL_DATA
+            } else {
+                left
+            };
             if left == sys::NULL_DATA {
                 return Ok(None);
             }
@@ -241,7 +309,10 @@ impl<'a> Statement<'a> {
             if last.is_some() {
                 break;
             } else if room == 0 {
-                room = usize::try_from(left).unwrap_or(PIECE_BYTES).min(longest).next_multiple_of(terminator);
+                room = usize::try_from(left)
+                    .unwrap_or(PIECE_BYTES)
+                    .min(longest)
+                    .next_multiple_of(terminator);
             }
         }
         Ok(Some(bytes.into()))
@@ -252,7 +323,14 @@ impl<'a> Statement<'a> {
         let (mut number, mut indicator) = (0f64, 0);
         // SAFETY: the target is a double, whose size ODBC knows. A driver gives a cell again only if no size is stated.
         let code = unsafe {
-            sys::SQLGetData(self.owned.raw, column, CDataType::Double, (&raw mut number).cast(), 0, &mut indicator)
+            sys::SQLGetData(
+                self.owned.raw,
+                column,
+                CDataType::Double,
+                (&raw mut number).cast(),
+                0,
+                &mut indicator,
+            )
         };
         (succeeded(code) && indicator != sys::NULL_DATA).then_some(number)
     }

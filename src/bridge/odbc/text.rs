@@ -21,7 +21,8 @@ impl Charset {
     pub const WIDE: Self = Self(UTF_16LE);
 
     pub fn named(label: &str) -> Result<Self> {
-        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).filter(|encoding| *encoding != UTF_16BE);
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes())
+            .filter(|encoding| *encoding != UTF_16BE);
         encoding.map(Self).ok_or_else(|| {
             Error::setup(format!(
                 "Unknown ODBC encoding {label:?}. Give utf-16, utf-8, gb18030, gbk, big5 or the like."
@@ -39,7 +40,11 @@ impl Charset {
     }
 
     pub fn c_type(self) -> CDataType {
-        if self.is_wide() { CDataType::WChar } else { CDataType::Char }
+        if self.is_wide() {
+            CDataType::WChar
+        } else {
+            CDataType::Char
+        }
     }
 
     pub fn encode(self, text: &str) -> Result<Buffer> {
@@ -64,7 +69,11 @@ impl Charset {
 
     /// Decodes up to a terminator, since drivers disagree on the unit of the lengths that they report.
     pub fn decode_terminated(self, buffer: &Buffer) -> String {
-        let units = buffer.bytes().chunks(self.unit()).take_while(|unit| unit.iter().any(|byte| *byte != 0)).count();
+        let units = buffer
+            .bytes()
+            .chunks(self.unit())
+            .take_while(|unit| unit.iter().any(|byte| *byte != 0))
+            .count();
         self.decode(&buffer.bytes()[..units * self.unit()])
     }
 }
@@ -77,12 +86,18 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn zeroed(length: usize) -> Self {
-        Self { units: vec![0; length / 2 + 1], length }
+        Self {
+            units: vec![0; length / 2 + 1],
+            length,
+        }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
         let unit = |pair: &[u8]| u16::from_ne_bytes([pair[0], pair.get(1).copied().unwrap_or(0)]);
-        Self { units: bytes.chunks(2).map(unit).chain([0]).collect(), length: bytes.len() }
+        Self {
+            units: bytes.chunks(2).map(unit).chain([0]).collect(),
+            length: bytes.len(),
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -29,8 +29,15 @@ fn by_code(code: i64) -> Reading {
 
 /// Describes a result column, and says how to read it.
 pub fn column(values: &Values, label: String, type_name: String, code: i64) -> (Column, Reading) {
-    let bare = type_name.split('(').next().unwrap_or_default().trim().to_lowercase();
-    let listed = [&bare, &code.to_string(), "*"].into_iter().find_map(|key| values.types.get(key));
+    let bare = type_name
+        .split('(')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
+    let listed = [&bare, &code.to_string(), "*"]
+        .into_iter()
+        .find_map(|key| values.types.get(key));
     let reading = listed.copied().unwrap_or_else(|| by_code(code));
     let kind = match reading {
         Reading::Bool => ValueKind::Bool,
@@ -45,13 +52,25 @@ pub fn column(values: &Values, label: String, type_name: String, code: i64) -> (
         Reading::ZonedTimestamp => ValueKind::ZonedTimestamp,
         Reading::Dynamic => ValueKind::Dynamic,
     };
-    (Column { label, type_name, kind }, reading)
+    (
+        Column {
+            label,
+            type_name,
+            kind,
+        },
+        reading,
+    )
 }
 
 /// How many units of a cell to fetch to be sure of `limit` characters and one more, when a
 /// character takes up to `units_a_char`. Short values are always fetched whole.
 pub fn fetch_length(limit: Option<usize>, units_a_char: usize) -> usize {
-    limit.map_or(usize::MAX, |limit| limit.max(1000).saturating_add(2).saturating_mul(units_a_char))
+    limit.map_or(usize::MAX, |limit| {
+        limit
+            .max(1000)
+            .saturating_add(2)
+            .saturating_mul(units_a_char)
+    })
 }
 
 /// A cell in its final form. What does not fit its column's reading stays the database's own text.
@@ -65,15 +84,25 @@ pub fn settle(reading: Reading, cell: Value, limit: Option<usize>) -> Value {
         },
         (Reading::Int, Value::Bool(flag)) => Value::Int(flag.into()),
         (Reading::Int, Value::Text(text) | Value::Decimal(text)) => number::integer(text),
-        (Reading::Bits, Value::Bytes(bytes)) if bytes.len() <= 8 => {
-            number::integer(bytes.iter().fold(0, |high, byte| high << 8 | u64::from(*byte)).to_string())
+        (Reading::Bits, Value::Bytes(bytes)) if bytes.len() <= 8 => number::integer(
+            bytes
+                .iter()
+                .fold(0, |high, byte| high << 8 | u64::from(*byte))
+                .to_string(),
+        ),
+        (Reading::Float | Reading::Single, Value::Text(text) | Value::Decimal(text)) => {
+            number::float(text)
         }
-        (Reading::Float | Reading::Single, Value::Text(text) | Value::Decimal(text)) => number::float(text),
         (Reading::Decimal, Value::Int(number)) => Value::Decimal(number.to_string()),
-        (Reading::Decimal, Value::Float(number)) if number.is_finite() => Value::Decimal(number.to_string()),
+        (Reading::Decimal, Value::Float(number)) if number.is_finite() => {
+            Value::Decimal(number.to_string())
+        }
         (Reading::Decimal, Value::Text(text)) | (_, Value::Decimal(text)) => number::decimal(text),
         (Reading::Uuid, Value::Text(text)) => Value::Text(text.to_ascii_lowercase()),
-        (Reading::Date | Reading::Time | Reading::Timestamp | Reading::ZonedTimestamp, Value::Text(text)) => {
+        (
+            Reading::Date | Reading::Time | Reading::Timestamp | Reading::ZonedTimestamp,
+            Value::Text(text),
+        ) => {
             return Value::Text(temporal::standard(&text).unwrap_or(text));
         }
         (_, cell) => cell,
@@ -91,7 +120,13 @@ pub fn guess(text: String, limit: Option<usize>) -> Value {
         .and_then(|limit| text.get(2..2 + 2 * limit.max(1)))
         .filter(|_| text.starts_with("X'") && !text.ends_with('\''));
     let hex = start.or_else(|| text.strip_prefix("X'")?.strip_suffix('\''));
-    let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok().filter(|pair| pair.len() == 2)?, 16).ok();
+    let byte = |pair: &[u8]| {
+        u8::from_str_radix(
+            str::from_utf8(pair).ok().filter(|pair| pair.len() == 2)?,
+            16,
+        )
+        .ok()
+    };
     match hex.and_then(|hex| hex.as_bytes().chunks(2).map(byte).collect()) {
         Some(bytes) => Value::Bytes(bytes),
         None => number::if_canonical(text),
@@ -125,10 +160,22 @@ mod tests {
 
     #[test]
     fn a_cell_is_cut_only_past_the_limit_and_between_characters() {
-        assert_eq!(settle(Reading::Text, text("中文😀"), Some(3)), text("中文😀"));
-        assert_eq!(settle(Reading::Text, text("中文😀!"), Some(3)), Value::Cut("中文😀".into()));
-        assert_eq!(settle(Reading::Bytes, Value::Bytes(vec![0, 255]), Some(6)), Value::Bytes(vec![0, 255]));
-        assert_eq!(settle(Reading::Bytes, Value::Bytes(vec![0, 255, 1]), Some(7)), Value::Cut("0x00ff".into()));
+        assert_eq!(
+            settle(Reading::Text, text("中文😀"), Some(3)),
+            text("中文😀")
+        );
+        assert_eq!(
+            settle(Reading::Text, text("中文😀!"), Some(3)),
+            Value::Cut("中文😀".into())
+        );
+        assert_eq!(
+            settle(Reading::Bytes, Value::Bytes(vec![0, 255]), Some(6)),
+            Value::Bytes(vec![0, 255])
+        );
+        assert_eq!(
+            settle(Reading::Bytes, Value::Bytes(vec![0, 255, 1]), Some(7)),
+            Value::Cut("0x00ff".into())
+        );
     }
 
     #[test]
@@ -136,7 +183,17 @@ mod tests {
         assert_eq!(guess("-12".into(), None), Value::Int(-12));
         assert_eq!(guess("1.0e+20".into(), None), Value::Float(1e20));
         assert_eq!(guess("X'00FF'".into(), None), Value::Bytes(vec![0, 255]));
-        for kept in ["007", "+1", "1e5", "nan", "1.", "X'0'", "X'中'", "", "99999999999999999999"] {
+        for kept in [
+            "007",
+            "+1",
+            "1e5",
+            "nan",
+            "1.",
+            "X'0'",
+            "X'中'",
+            "",
+            "99999999999999999999",
+        ] {
             assert_eq!(guess(kept.into(), None), text(kept));
         }
     }

@@ -6,17 +6,26 @@ use crate::model::Value;
 const LARGEST_EXPONENT: u32 = 200_000;
 
 pub fn integer(text: String) -> Value {
-    text.trim().parse().map_or_else(|_| decimal(text), Value::Int)
+    text.trim()
+        .parse()
+        .map_or_else(|_| decimal(text), Value::Int)
 }
 
 pub fn float(text: String) -> Value {
     // A native driver may print the comma of the process's locale.
-    let parsed = text.trim().parse().or_else(|_| text.trim().replace(',', ".").parse());
+    let parsed = text
+        .trim()
+        .parse()
+        .or_else(|_| text.trim().replace(',', ".").parse());
     parsed.map_or(Value::Text(text), Value::Float)
 }
 
 pub fn decimal(text: String) -> Value {
-    if is_plain(&text) { Value::Decimal(text) } else { plain(text.trim()).map_or(Value::Text(text), Value::Decimal) }
+    if is_plain(&text) {
+        Value::Decimal(text)
+    } else {
+        plain(text.trim()).map_or(Value::Text(text), Value::Decimal)
+    }
 }
 
 /// Nearly every decimal arrives so, and then needs no copy.
@@ -29,9 +38,14 @@ fn is_plain(text: &str) -> bool {
 
 /// The same digits with no exponent, no plus sign, and just one digit before the point if it is zero.
 fn plain(text: &str) -> Option<String> {
-    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text.trim_start_matches('+')), |rest| ("-", rest));
+    let (sign, unsigned) = text
+        .strip_prefix('-')
+        .map_or(("", text.trim_start_matches('+')), |rest| ("-", rest));
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let exponent = exponent.parse::<i32>().ok().filter(|exponent| exponent.unsigned_abs() <= LARGEST_EXPONENT)?;
+    let exponent = exponent
+        .parse::<i32>()
+        .ok()
+        .filter(|exponent| exponent.unsigned_abs() <= LARGEST_EXPONENT)?;
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     let digits = [whole, fraction].concat();
     if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -41,22 +55,41 @@ fn plain(text: &str) -> Option<String> {
     let zeros = |count: isize| "0".repeat(count.max(0).unsigned_abs());
     let padded = [zeros(-point), zeros(point - digits.len() as isize)].join(&digits);
     let (whole, fraction) = padded.split_at(point.max(0).unsigned_abs());
-    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
-    Some([sign, whole, if fraction.is_empty() { "" } else { "." }, fraction].concat())
+    let whole = Some(whole.trim_start_matches('0'))
+        .filter(|whole| !whole.is_empty())
+        .unwrap_or("0");
+    Some(
+        [
+            sign,
+            whole,
+            if fraction.is_empty() { "" } else { "." },
+            fraction,
+        ]
+        .concat(),
+    )
 }
 
 /// A number if the text is just what an engine prints for one, else the text.
 pub fn if_canonical(text: String) -> Value {
-    if let Some(number) = text.parse::<i64>().ok().filter(|number| number.to_string() == text) {
+    if let Some(number) = text
+        .parse::<i64>()
+        .ok()
+        .filter(|number| number.to_string() == text)
+    {
         return Value::Int(number);
     }
     let unsigned = text.strip_prefix('-').unwrap_or(&text);
     let is_float = unsigned == "Inf"
         || unsigned.split_once('.').is_some_and(|(whole, fraction)| {
-            whole.parse::<u64>().is_ok_and(|number| number.to_string() == whole)
+            whole
+                .parse::<u64>()
+                .is_ok_and(|number| number.to_string() == whole)
                 && fraction.starts_with(|first: char| first.is_ascii_digit())
         });
-    text.parse().ok().filter(|_| is_float).map_or(Value::Text(text), Value::Float)
+    text.parse()
+        .ok()
+        .filter(|_| is_float)
+        .map_or(Value::Text(text), Value::Float)
 }
 
 #[cfg(test)]

@@ -17,16 +17,45 @@ const ROWS: &str = "(SELECT 1 AS n, 'Ada' AS who, DATE '2024-01-31' AS d \
 /// Each scenario's query, as a model might write it, and its answer.
 const SCENARIOS: [(&str, &str, &str); 5] = [
     ("SELECT 1", "SELECT 1", "1"),
-    ("paging", "SELECT n FROM {rows} ORDER BY n LIMIT 1 OFFSET 1", "2"),
-    ("aggregate", "SELECT SUM(n) + COUNT(*) AS total FROM {rows}", "9"),
-    ("date query", "SELECT MIN(n) AS n FROM {rows} WHERE d >= DATE_SUB(DATE '2024-03-07', INTERVAL 7 DAY)", "2"),
-    ("string match", "SELECT n FROM {rows} WHERE who ILIKE 'e%'", "3"),
+    (
+        "paging",
+        "SELECT n FROM {rows} ORDER BY n LIMIT 1 OFFSET 1",
+        "2",
+    ),
+    (
+        "aggregate",
+        "SELECT SUM(n) + COUNT(*) AS total FROM {rows}",
+        "9",
+    ),
+    (
+        "date query",
+        "SELECT MIN(n) AS n FROM {rows} WHERE d >= DATE_SUB(DATE '2024-03-07', INTERVAL 7 DAY)",
+        "2",
+    ),
+    (
+        "string match",
+        "SELECT n FROM {rows} WHERE who ILIKE 'e%'",
+        "3",
+    ),
 ];
 
 pub fn connection(patient: &Patient) -> Finding {
-    let Settled { profile, server, variants, default_schema, .. } = patient.settled.as_ref();
-    let modes: String = variants.iter().map(|variant| format!(", {variant}")).collect();
-    let schema = if default_schema.is_empty() { String::new() } else { format!("; default schema {default_schema}") };
+    let Settled {
+        profile,
+        server,
+        variants,
+        default_schema,
+        ..
+    } = patient.settled.as_ref();
+    let modes: String = variants
+        .iter()
+        .map(|variant| format!(", {variant}"))
+        .collect();
+    let schema = if default_schema.is_empty() {
+        String::new()
+    } else {
+        format!("; default schema {default_schema}")
+    };
     let detail = format!(
         "{} {} through {}\nProfile {}{modes}{schema}",
         server.product, server.version, server.driver, profile.name
@@ -46,24 +75,52 @@ pub fn metadata(patient: &Patient) -> Vec<Finding> {
         (CatalogPart::ForeignKeys, "foreign_keys", Status::Warn),
     ];
     let sample = patient.sample().ok().and_then(|(_, table)| table);
-    let reports = match patient.source.catalog.try_steps(&patient.work().call, sample.as_ref()) {
+    let reports = match patient
+        .source
+        .catalog
+        .try_steps(&patient.work().call, sample.as_ref())
+    {
         Ok(reports) => reports,
         Err(error) => return vec![Finding::of_error("metadata", Status::Fail, &error)],
     };
     let finding = |(part, name, if_none): (CatalogPart, &str, Status)| {
-        let steps: Vec<_> = reports.iter().filter(|report| report.part == part).collect();
-        let lines = steps.iter().zip(1..).map(|(step, number)| match &step.rows {
-            Ok(rows) => format!("Step {number} ({:?}): {rows} row(s)", step.kind),
-            Err(error) => {
-                format!("Step {number} ({:?}) failed: {}", step.kind, error.message.lines().next().unwrap_or_default())
-            }
-        });
-        let found = Finding::new(format!("metadata: {name}"), Status::Ok, lines.collect::<Vec<_>>().join("\n"));
+        let steps: Vec<_> = reports
+            .iter()
+            .filter(|report| report.part == part)
+            .collect();
+        let lines = steps
+            .iter()
+            .zip(1..)
+            .map(|(step, number)| match &step.rows {
+                Ok(rows) => format!("Step {number} ({:?}): {rows} row(s)", step.kind),
+                Err(error) => {
+                    format!(
+                        "Step {number} ({:?}) failed: {}",
+                        step.kind,
+                        error.message.lines().next().unwrap_or_default()
+                    )
+                }
+            });
+        let found = Finding::new(
+            format!("metadata: {name}"),
+            Status::Ok,
+            lines.collect::<Vec<_>>().join("\n"),
+        );
         let fix = format!(
             "Let the account read the catalog, or add a [[metadata.{name}]] step to a profile in --profile-dir."
         );
         let works = steps.iter().any(|step| step.rows.is_ok());
-        (!steps.is_empty()).then(|| if works { found } else { Finding { status: if_none, ..found }.fix(&fix) })
+        (!steps.is_empty()).then(|| {
+            if works {
+                found
+            } else {
+                Finding {
+                    status: if_none,
+                    ..found
+                }
+                .fix(&fix)
+            }
+        })
     };
     PARTS.into_iter().filter_map(finding).collect()
 }
@@ -75,18 +132,26 @@ pub fn smoke(patient: &Patient) -> Vec<Finding> {
             Ok(Some(value)) if probes::is_answer(&value, answer) => {
                 Finding::new(check, Status::Ok, query.replace("{rows}", "t"))
             }
-            Ok(value) => {
-                Finding::new(check, Status::Fail, format!("It gave {}, not {answer}.", shown(value))).fix(PROFILE_FIX)
-            }
+            Ok(value) => Finding::new(
+                check,
+                Status::Fail,
+                format!("It gave {}, not {answer}.", shown(value)),
+            )
+            .fix(PROFILE_FIX),
             Err(error) => Finding::of_error(check, Status::Fail, &error).fix(PROFILE_FIX),
         }
     };
-    let mut findings: Vec<_> = SCENARIOS.into_iter().filter(|_| patient.speaks_sql()).map(run).collect();
+    let mut findings: Vec<_> = SCENARIOS
+        .into_iter()
+        .filter(|_| patient.speaks_sql())
+        .map(run)
+        .collect();
     let check = "smoke: list metadata";
     findings.insert(
         findings.len().min(1),
-        list_metadata(patient, check)
-            .unwrap_or_else(|error| Finding::of_error(check, Status::Fail, &error).fix(PROFILE_FIX)),
+        list_metadata(patient, check).unwrap_or_else(|error| {
+            Finding::of_error(check, Status::Fail, &error).fix(PROFILE_FIX)
+        }),
     );
     findings
 }
@@ -97,12 +162,25 @@ fn list_metadata(patient: &Patient, check: &str) -> Result<Finding> {
         return Ok(Finding::new(check, Status::Warn, "No table is listed.").fix(fix));
     };
     let work = patient.work();
-    let columns = patient.source.tables(&work.call)?.table(&name)?.columns.len();
-    Ok(Finding::new(check, Status::Ok, format!("{count} table(s); the first has {columns} column(s)")))
+    let columns = patient
+        .source
+        .tables(&work.call)?
+        .table(&name)?
+        .columns
+        .len();
+    Ok(Finding::new(
+        check,
+        Status::Ok,
+        format!("{count} table(s); the first has {columns} column(s)"),
+    ))
 }
 
 fn shown(value: Option<Value>) -> String {
-    value.map_or("no single row".into(), |value| value.text().map_or("NULL".into(), |text| format!("{text:?}")))
+    value.map_or("no single row".into(), |value| {
+        value
+            .text()
+            .map_or("NULL".into(), |text| format!("{text:?}"))
+    })
 }
 
 /// An operation that fails gives its caller an error; one that answers wrongly would give wrong data.
@@ -117,43 +195,82 @@ pub fn dialect(patient: &Patient) -> Vec<Finding> {
             continue;
         };
         let check = format!("dialect: {operation}");
-        let fault = probes.iter().find_map(|probe| match patient.value(&probe.query, false) {
-            Ok(Some(value)) if probes::is_answer(&value, probe.answer) => None,
-            Ok(value) => {
-                let detail = format!("{} gave {}, not {}.", probe.query, shown(value), probe.answer);
-                Some(Finding::new(&check, Status::Fail, detail))
-            }
-            Err(error) => {
-                let cause = error.message.lines().next().unwrap_or_default();
-                Some(Finding::new(&check, Status::Warn, format!("{} failed: {cause}", probe.query)))
-            }
-        });
-        let fix =
-            format!("Set dialect.spell.{operation} in a profile, or \"\" if it has no form; see docs/dialect.md.");
+        let fault = probes
+            .iter()
+            .find_map(|probe| match patient.value(&probe.query, false) {
+                Ok(Some(value)) if probes::is_answer(&value, probe.answer) => None,
+                Ok(value) => {
+                    let detail = format!(
+                        "{} gave {}, not {}.",
+                        probe.query,
+                        shown(value),
+                        probe.answer
+                    );
+                    Some(Finding::new(&check, Status::Fail, detail))
+                }
+                Err(error) => {
+                    let cause = error.message.lines().next().unwrap_or_default();
+                    Some(Finding::new(
+                        &check,
+                        Status::Warn,
+                        format!("{} failed: {cause}", probe.query),
+                    ))
+                }
+            });
+        let fix = format!(
+            "Set dialect.spell.{operation} in a profile, or \"\" if it has no form; see docs/dialect.md."
+        );
         right += usize::from(fault.is_none());
         findings.extend(fault.map(|fault| fault.fix(&fix)));
     }
-    let lacking = if absent.is_empty() { String::new() } else { format!("\nNo form here: {}", absent.join(", ")) };
-    findings
-        .insert(0, Finding::new("dialect", Status::Ok, format!("{right} operations give the right answers.{lacking}")));
+    let lacking = if absent.is_empty() {
+        String::new()
+    } else {
+        format!("\nNo form here: {}", absent.join(", "))
+    };
+    findings.insert(
+        0,
+        Finding::new(
+            "dialect",
+            Status::Ok,
+            format!("{right} operations give the right answers.{lacking}"),
+        ),
+    );
     findings
 }
 
 pub fn read_only(patient: &Patient) -> Vec<Finding> {
     const ACCOUNT: &str = "Use an account that may only read.";
     let means = &patient.settled.profile.read_only;
-    let finding = |status, strength: &str| Finding::new("read-only", status, format!("{strength}. {}", means.summary));
+    let finding = |status, strength: &str| {
+        Finding::new(
+            "read-only",
+            status,
+            format!("{strength}. {}", means.summary),
+        )
+    };
     vec![match means.strength {
         Strength::Enforced => match try_write(patient) {
             Ok(Some(Err(refusal))) => {
-                let cause = refusal.message.lines().next().unwrap_or_default().trim_end_matches([';', '.']);
-                finding(Status::Ok, &format!("Enforced: an UPDATE of no rows met {cause:?}"))
+                let cause = refusal
+                    .message
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end_matches([';', '.']);
+                finding(
+                    Status::Ok,
+                    &format!("Enforced: an UPDATE of no rows met {cause:?}"),
+                )
             }
             Ok(Some(Ok(()))) => {
                 let detail = "Enforced, by the profile. Not confirmed: the database took an UPDATE of no rows, as some do until a row changes.";
                 Finding::new("read-only", Status::Warn, detail).fix(ACCOUNT)
             }
-            Ok(None) | Err(_) => finding(Status::Ok, "Enforced, by the profile; there was no table to try it on"),
+            Ok(None) | Err(_) => finding(
+                Status::Ok,
+                "Enforced, by the profile; there was no table to try it on",
+            ),
         },
         Strength::Rollback => finding(Status::Warn, "By the guard and a rollback").fix(ACCOUNT),
         Strength::GuardOnly => finding(Status::Warn, "By the guard alone").fix(ACCOUNT),
@@ -164,13 +281,27 @@ pub fn read_only(patient: &Patient) -> Vec<Finding> {
 fn try_write(patient: &Patient) -> Result<Option<Result<()>>> {
     let (work, profile) = (patient.work(), &patient.settled.profile);
     let tables = patient.source.tables(&work.call)?;
-    let Some(table) = patient.sample()?.1.map(|name| tables.table(&name)).transpose()? else { return Ok(None) };
-    let Some(column) = table.columns.last().filter(|_| !table.entry.is_view && patient.speaks_sql()) else {
+    let Some(table) = patient
+        .sample()?
+        .1
+        .map(|name| tables.table(&name))
+        .transpose()?
+    else {
+        return Ok(None);
+    };
+    let Some(column) = table
+        .columns
+        .last()
+        .filter(|_| !table.entry.is_view && patient.speaks_sql())
+    else {
         return Ok(None);
     };
     let column = quote_name(&profile.syntax, &column.name);
     let request = Request {
-        text: &format!("UPDATE {} SET {column} = {column} WHERE 1 = 0", tables.show(&table.entry.name)),
+        text: &format!(
+            "UPDATE {} SET {column} = {column} WHERE 1 = 0",
+            tables.show(&table.entry.name)
+        ),
         params: &[],
         permissions: Permissions::FULL,
         confirm: false,

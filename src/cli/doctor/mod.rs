@@ -18,8 +18,14 @@ use crate::model::{Error, Result};
 use crate::pool::Secrets;
 
 /// What is checked once there is a connection, in order.
-const CHECKS: [fn(&Patient) -> Vec<Finding>; 6] =
-    [database::metadata, smoke, database::dialect, database::read_only, masks::check, metrics::check];
+const CHECKS: [fn(&Patient) -> Vec<Finding>; 6] = [
+    database::metadata,
+    smoke,
+    database::dialect,
+    database::read_only,
+    masks::check,
+    metrics::check,
+];
 
 #[derive(Args)]
 pub struct DoctorCommand {
@@ -52,47 +58,81 @@ pub(super) struct Finding {
 
 impl Finding {
     pub fn new(check: impl Into<String>, status: Status, detail: impl Into<String>) -> Self {
-        Self { check: check.into(), status, detail: detail.into(), fix: None }
+        Self {
+            check: check.into(),
+            status,
+            detail: detail.into(),
+            fix: None,
+        }
     }
 
     /// An error's first line is the cause, and the lines below it are its advice.
     pub fn of_error(check: impl Into<String>, status: Status, error: &Error) -> Self {
-        let (cause, advice) = error.message.split_once('\n').unwrap_or((&error.message, ""));
-        Self { fix: (!advice.is_empty()).then(|| advice.to_owned()), ..Self::new(check, status, cause) }
+        let (cause, advice) = error
+            .message
+            .split_once('\n')
+            .unwrap_or((&error.message, ""));
+        Self {
+            fix: (!advice.is_empty()).then(|| advice.to_owned()),
+            ..Self::new(check, status, cause)
+        }
     }
 
     #[must_use]
     pub fn fix(self, fix: &str) -> Self {
-        Self { fix: Some(self.fix.map_or_else(|| fix.to_owned(), |earlier| format!("{earlier}\n{fix}"))), ..self }
+        Self {
+            fix: Some(
+                self.fix
+                    .map_or_else(|| fix.to_owned(), |earlier| format!("{earlier}\n{fix}")),
+            ),
+            ..self
+        }
     }
 }
 
 impl DoctorCommand {
     pub(super) fn run(self, invocation: &mut Invocation) -> Result<()> {
         let settings = invocation.quiet_settings()?;
-        let mut reports: Vec<_> =
-            settings.sources.iter().map(|source| (source.name.clone(), examine(source))).collect();
+        let mut reports: Vec<_> = settings
+            .sources
+            .iter()
+            .map(|source| (source.name.clone(), examine(source)))
+            .collect();
         if reports.is_empty() {
             let mut findings = machine::check(&settings.template, false);
             let fix = "Name one with --type and its address, --url, --dsn or --config; --demo needs no server.";
-            findings.push(Finding::new("connection", Status::Warn, "No database is given.").fix(fix));
+            findings
+                .push(Finding::new("connection", Status::Warn, "No database is given.").fix(fix));
             reports.push((String::new(), findings));
         }
-        let failures =
-            reports.iter().flat_map(|(_, findings)| findings).filter(|found| found.status == Status::Fail).count();
+        let failures = reports
+            .iter()
+            .flat_map(|(_, findings)| findings)
+            .filter(|found| found.status == Status::Fail)
+            .count();
         if self.json {
-            let sources: Vec<_> =
-                reports.iter().map(|(name, checks)| json!({ "name": name, "checks": checks })).collect();
+            let sources: Vec<_> = reports
+                .iter()
+                .map(|(name, checks)| json!({ "name": name, "checks": checks }))
+                .collect();
             let platform = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
             let report = json!({ "version": env!("CARGO_PKG_VERSION"), "platform": platform, "usable": failures == 0, "sources": sources });
             invocation.print(&format!("{report:#}"));
         } else {
             for (name, findings) in &reports {
-                let heading = if reports.len() > 1 { format!("[{name}]\n") } else { String::new() };
+                let heading = if reports.len() > 1 {
+                    format!("[{name}]\n")
+                } else {
+                    String::new()
+                };
                 invocation.print(&format!("{heading}{}", listing(findings)));
             }
         }
-        if failures == 0 { Ok(()) } else { Err(Error::setup(format!("{failures} check(s) failed."))) }
+        if failures == 0 {
+            Ok(())
+        } else {
+            Err(Error::setup(format!("{failures} check(s) failed.")))
+        }
     }
 }
 
@@ -108,19 +148,35 @@ fn examine(source: &SourceSettings) -> Vec<Finding> {
         }
     }
     let secrets = Secrets::of(&source.endpoint);
-    for text in findings.iter_mut().flat_map(|found| [Some(&mut found.detail), found.fix.as_mut()]).flatten() {
+    for text in findings
+        .iter_mut()
+        .flat_map(|found| [Some(&mut found.detail), found.fix.as_mut()])
+        .flatten()
+    {
         *text = secrets.scrub(text);
     }
     findings
 }
 
 pub(super) fn listing(findings: &[Finding]) -> String {
-    let width = findings.iter().map(|found| found.check.len()).max().unwrap_or(0);
+    let width = findings
+        .iter()
+        .map(|found| found.check.len())
+        .max()
+        .unwrap_or(0);
     let line = |found: &Finding| {
-        let fix = found.fix.iter().map(|fix| format!("\nFix: {fix}")).collect::<String>();
-        let status =
-            if found.status == Status::Fail { "FAIL".into() } else { format!("{:?}", found.status).to_lowercase() };
-        let text = format!("{}{fix}", found.detail).replace('\n', &format!("\n{:1$}", "", width + 8));
+        let fix = found
+            .fix
+            .iter()
+            .map(|fix| format!("\nFix: {fix}"))
+            .collect::<String>();
+        let status = if found.status == Status::Fail {
+            "FAIL".into()
+        } else {
+            format!("{:?}", found.status).to_lowercase()
+        };
+        let text =
+            format!("{}{fix}", found.detail).replace('\n', &format!("\n{:1$}", "", width + 8));
         format!("{status:<4}  {:<width$}  {text}\n", found.check)
     };
     findings.iter().map(line).collect()

@@ -25,15 +25,32 @@ pub struct Patient {
 impl Patient {
     pub fn admit(settings: &SourceSettings) -> Result<Self> {
         // The demo's database has yet to be filled.
-        let permissions = if settings.endpoint.create { settings.permissions } else { Permissions::READ };
+        let permissions = if settings.endpoint.create {
+            settings.permissions
+        } else {
+            Permissions::READ
+        };
         let masks = settings.masks.clone();
         // A one-row table such as DUAL may lie outside `--tables`.
-        let settings =
-            SourceSettings { permissions, rewrite: false, masks: Vec::new(), tables: Vec::new(), ..settings.clone() };
-        let (source, session) = (Source::new(settings)?, Session::new("doctor", Permissions::READ, false));
+        let settings = SourceSettings {
+            permissions,
+            rewrite: false,
+            masks: Vec::new(),
+            tables: Vec::new(),
+            ..settings.clone()
+        };
+        let (source, session) = (
+            Source::new(settings)?,
+            Session::new("doctor", Permissions::READ, false),
+        );
         let work = Work::new(session.clone(), source.settings.limits.timeout);
         let settled = source.tables(&work.call)?.settled;
-        Ok(Self { source, settled, masks, session })
+        Ok(Self {
+            source,
+            settled,
+            masks,
+            session,
+        })
     }
 
     pub fn has_own_profile(&self) -> bool {
@@ -51,9 +68,23 @@ impl Patient {
     /// The first cell of a query's one row. With `fit`, the query is fitted to the dialect.
     pub fn value(&self, text: &str, fit: bool) -> Result<Option<Value>> {
         let (work, mut result) = (self.work(), Rows::default());
-        let outcome = self.source.query(&work, &Query { text, generated: fit, ..Query::default() }, &mut result);
+        let outcome = self.source.query(
+            &work,
+            &Query {
+                text,
+                generated: fit,
+                ..Query::default()
+            },
+            &mut result,
+        );
         work.call.return_connections();
-        outcome.map(|_| result.rows.pop().filter(|_| result.rows.is_empty()).and_then(|row| row.into_iter().next()))
+        outcome.map(|_| {
+            result
+                .rows
+                .pop()
+                .filter(|_| result.rows.is_empty())
+                .and_then(|row| row.into_iter().next())
+        })
     }
 
     /// How many tables are listed, and one to look at.
@@ -62,7 +93,9 @@ impl Patient {
         let tables = self.source.tables(&work.call)?;
         let listing = tables.listing()?;
         let visible = tables.visible(&listing);
-        let best = visible.iter().min_by_key(|entry| (!tables.is_default(&entry.name), entry.is_view));
+        let best = visible
+            .iter()
+            .min_by_key(|entry| (!tables.is_default(&entry.name), entry.is_view));
         Ok((visible.len(), best.map(|entry| entry.name.clone())))
     }
 }

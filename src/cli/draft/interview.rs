@@ -41,7 +41,9 @@ pub struct Interview<'a> {
 }
 
 fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
-    Toml::from(text).try_into().map_err(|error| Error::internal(error.to_string()))
+    Toml::from(text)
+        .try_into()
+        .map_err(|error| Error::internal(error.to_string()))
 }
 
 fn text_of(value: impl serde::Serialize) -> Toml {
@@ -52,7 +54,12 @@ impl<'a> Interview<'a> {
     pub fn new(patient: &'a Patient) -> Result<Self> {
         let trials: Trials = parse_toml("trials.toml", include_str!("trials.toml"))?;
         let duals = trials.duals.clone();
-        let mut interview = Self { patient, trials, dual: String::new(), answers: RefCell::default() };
+        let mut interview = Self {
+            patient,
+            trials,
+            dual: String::new(),
+            answers: RefCell::default(),
+        };
         for dual in duals {
             interview.dual = dual;
             if interview.holds("SELECT 1{from}", "1")? {
@@ -70,32 +77,51 @@ impl<'a> Interview<'a> {
         let (work, mut rows) = (self.patient.work(), Rows::default());
         let mut lease = self.patient.source.pool.borrow(&work.call)?;
         lease.enter(Mode::Read)?;
-        Ok(lease.run(&work.call, statement, Fetch::default(), &mut rows).map(|_| rows))
+        Ok(lease
+            .run(&work.call, statement, Fetch::default(), &mut rows)
+            .map(|_| rows))
     }
 
     fn query(&self, template: &str) -> Result<Result<Rows>> {
-        self.run(&Runnable::from_profile(&read::<ProfileSql>(&self.filled(template))?))
+        self.run(&Runnable::from_profile(&read::<ProfileSql>(
+            &self.filled(template),
+        )?))
     }
 
     fn filled(&self, template: &str) -> String {
-        let from = if self.dual.is_empty() { String::new() } else { format!(" FROM {}", self.dual) };
-        let rows = "(SELECT 1 AS n{from} UNION ALL SELECT 2 AS n{from} UNION ALL SELECT 3 AS n{from}) t";
+        let from = if self.dual.is_empty() {
+            String::new()
+        } else {
+            format!(" FROM {}", self.dual)
+        };
+        let rows =
+            "(SELECT 1 AS n{from} UNION ALL SELECT 2 AS n{from} UNION ALL SELECT 3 AS n{from}) t";
         template.replace("{rows}", rows).replace("{from}", &from)
     }
 
     fn holds(&self, template: &str, answer: &str) -> Result<bool> {
         let text = self.filled(template);
         if !self.answers.borrow().contains_key(&text) {
-            let rows = self.query(&text)?.map(|result| result.rows).unwrap_or_default();
-            let only = rows.first().filter(|_| rows.len() == 1).and_then(|row| row.first().cloned());
+            let rows = self
+                .query(&text)?
+                .map(|result| result.rows)
+                .unwrap_or_default();
+            let only = rows
+                .first()
+                .filter(|_| rows.len() == 1)
+                .and_then(|row| row.first().cloned());
             self.answers.borrow_mut().insert(text.clone(), only);
         }
-        Ok(self.answers.borrow()[&text].as_ref().is_some_and(|value| probes::is_answer(value, answer)))
+        Ok(self.answers.borrow()[&text]
+            .as_ref()
+            .is_some_and(|value| probes::is_answer(value, answer)))
     }
 
     /// `None` if the profile has no spelling for it.
     fn spells(&self, profile: &Profile, operation: &str) -> Result<Option<bool>> {
-        let Some(probes) = probes::probes(profile, operation) else { return Ok(None) };
+        let Some(probes) = probes::probes(profile, operation) else {
+            return Ok(None);
+        };
         for probe in probes {
             if !self.holds(&probe.query, probe.answer)? {
                 return Ok(Some(false));
@@ -106,7 +132,12 @@ impl<'a> Interview<'a> {
 
     /// How many of a profile's operations are wrong here, if it is near enough to be a parent.
     pub fn misfits(&self, profile: &Profile) -> Result<Option<usize>> {
-        let Some(tables) = profile.metadata.tables.iter().find(|step| step.kind == StepKind::Query) else {
+        let Some(tables) = profile
+            .metadata
+            .tables
+            .iter()
+            .find(|step| step.kind == StepKind::Query)
+        else {
             return Ok(None);
         };
         if !self.gives_rows(profile, tables, Blanks::default())? {
@@ -131,14 +162,22 @@ impl<'a> Interview<'a> {
                 _ => "preserve",
             };
             // An engine that folds names may still show an alias as it was written.
-            if parent.identifier_case != read(case)? && (case != "preserve" || parent.backtick_names.is_none()) {
+            if parent.identifier_case != read(case)?
+                && (case != "preserve" || parent.backtick_names.is_none())
+            {
                 keys.insert("identifier_case".into(), case.into());
             }
         }
-        if !parent.double_quoted_strings && self.holds("SELECT \"a\"{from}", "a")? && parent.backtick_names.is_none() {
+        if !parent.double_quoted_strings
+            && self.holds("SELECT \"a\"{from}", "a")?
+            && parent.backtick_names.is_none()
+        {
             keys.insert("double_quoted_strings".into(), true.into());
             let backticks = self.holds("SELECT 1 AS `a b`{from}", "1")?;
-            keys.insert("quote".into(), if backticks { "backtick" } else { "none" }.into());
+            keys.insert(
+                "quote".into(),
+                if backticks { "backtick" } else { "none" }.into(),
+            );
         }
         let inherited = HashMap::from([
             ("backtick_names", parent.backtick_names),
@@ -157,7 +196,13 @@ impl<'a> Interview<'a> {
         for (key, (expression, answer)) in &self.trials.syntax {
             let shown = self.holds(&format!("SELECT {expression}{{from}}"), answer)?;
             // With no parent to say, the draft includes the part that denies every trait.
-            if inherited.get(key.as_str()).copied().flatten().unwrap_or(false) != shown {
+            if inherited
+                .get(key.as_str())
+                .copied()
+                .flatten()
+                .unwrap_or(false)
+                != shown
+            {
                 keys.insert(key.clone(), shown.into());
             }
         }
@@ -167,7 +212,11 @@ impl<'a> Interview<'a> {
     /// The first choice whose query answers 3, beginning with the parent's.
     fn choice(&self, trials: &IndexMap<String, String>, inherited: Toml) -> Result<Option<Toml>> {
         let is_inherited = |name: &str| inherited.as_str() == Some(name);
-        for (name, query) in trials.iter().filter(|(name, _)| is_inherited(name)).chain(trials) {
+        for (name, query) in trials
+            .iter()
+            .filter(|(name, _)| is_inherited(name))
+            .chain(trials)
+        {
             if self.holds(query, "3")? {
                 return Ok((!is_inherited(name)).then(|| name.as_str().into()));
             }
@@ -177,10 +226,16 @@ impl<'a> Interview<'a> {
 
     pub fn dialect(&self, parent: &Profile) -> Result<Table> {
         let (dialect, mut keys) = (&parent.dialect, Table::new());
-        keys.extend((dialect.dual != self.dual).then(|| ("dual".to_owned(), self.dual.as_str().into())));
-        keys.extend(self.choice(&self.trials.paging, text_of(dialect.paging))?.map(|style| ("paging".into(), style)));
         keys.extend(
-            self.choice(&self.trials.booleans, text_of(dialect.booleans))?.map(|kind| ("booleans".into(), kind)),
+            (dialect.dual != self.dual).then(|| ("dual".to_owned(), self.dual.as_str().into())),
+        );
+        keys.extend(
+            self.choice(&self.trials.paging, text_of(dialect.paging))?
+                .map(|style| ("paging".into(), style)),
+        );
+        keys.extend(
+            self.choice(&self.trials.booleans, text_of(dialect.booleans))?
+                .map(|kind| ("booleans".into(), kind)),
         );
         let (mut also, mut lacks) = (Vec::new(), Vec::new());
         for (idiom, (query, answer)) in &self.trials.idioms {
@@ -192,7 +247,9 @@ impl<'a> Interview<'a> {
                 _ => {}
             }
         }
-        let lists = [("also", also), ("lacks", lacks)].into_iter().filter(|(_, idioms)| !idioms.is_empty());
+        let lists = [("also", also), ("lacks", lacks)]
+            .into_iter()
+            .filter(|(_, idioms)| !idioms.is_empty());
         keys.extend(lists.map(|(key, idioms)| (key.to_owned(), vec![idioms.join(" ")].into())));
         Ok(keys)
     }
@@ -209,12 +266,17 @@ impl<'a> Interview<'a> {
             // A format's codes differ too, and without them its fields are computed.
             let borrows = !matches!(operation, "format_date" | "parse_date");
             let own = self.trials.spell.get(operation).into_iter().flatten();
-            let known = others.iter().filter_map(|other| other.dialect.spell.get(operation));
+            let known = others
+                .iter()
+                .filter_map(|other| other.dialect.spell.get(operation));
             let mut known: Vec<_> = known.filter(|_| borrows).collect();
             known.sort_by_key(|spelling| text_of(spelling).to_string().len());
             let mut found = None;
             for candidate in own.chain(known) {
-                draft.dialect.spell.insert(operation.into(), candidate.clone());
+                draft
+                    .dialect
+                    .spell
+                    .insert(operation.into(), candidate.clone());
                 if self.spells(&draft, operation)? == Some(true) {
                     found = Some(candidate.clone());
                     break;
@@ -229,40 +291,86 @@ impl<'a> Interview<'a> {
     }
 
     fn gives_rows(&self, profile: &Profile, step: &Step, blanks: Blanks<'_>) -> Result<bool> {
-        let statement = step.sql.as_ref().and_then(|sql| Runnable::from_template(sql, &profile.syntax, blanks));
-        let Some(statement) = statement else { return Ok(false) };
-        Ok(self.run(&statement)?.is_ok_and(|result| !result.rows.is_empty()))
+        let statement = step
+            .sql
+            .as_ref()
+            .and_then(|sql| Runnable::from_template(sql, &profile.syntax, blanks));
+        let Some(statement) = statement else {
+            return Ok(false);
+        };
+        Ok(self
+            .run(&statement)?
+            .is_ok_and(|result| !result.rows.is_empty()))
     }
 
     /// Listed schemas that look like the database's own.
     fn system_schemas(&self) -> Table {
         let work = self.patient.work();
-        let Ok(tables) = self.patient.source.tables(&work.call) else { return Table::new() };
-        let Ok(listing) = tables.listing() else { return Table::new() };
-        let others = tables.visible(&listing).into_iter().filter(|entry| !tables.is_default(&entry.name));
+        let Ok(tables) = self.patient.source.tables(&work.call) else {
+            return Table::new();
+        };
+        let Ok(listing) = tables.listing() else {
+            return Table::new();
+        };
+        let others = tables
+            .visible(&listing)
+            .into_iter()
+            .filter(|entry| !tables.is_default(&entry.name));
         let schemas: BTreeSet<_> = others.map(|entry| entry.name.schema.as_str()).collect();
-        let own: Vec<_> = schemas.into_iter().filter(|schema| schema.to_lowercase().starts_with("sys")).collect();
+        let own: Vec<_> = schemas
+            .into_iter()
+            .filter(|schema| schema.to_lowercase().starts_with("sys"))
+            .collect();
         Table::from_iter((!own.is_empty()).then(|| ("hidden_schemas".to_owned(), own.into())))
     }
 
     /// Catalog queries of other profiles, for the parts that the parent's steps cannot read.
     pub fn metadata(&self, others: &[Profile]) -> Result<Table> {
         let sample = self.patient.sample().ok().and_then(|(_, table)| table);
-        let reports = self.patient.source.catalog.try_steps(&self.patient.work().call, sample.as_ref())?;
+        let reports = self
+            .patient
+            .source
+            .catalog
+            .try_steps(&self.patient.work().call, sample.as_ref())?;
         let mut keys = self.system_schemas();
-        for (part, key) in [(CatalogPart::Tables, "tables"), (CatalogPart::Columns, "columns")] {
-            if reports.iter().any(|report| report.part == part && report.rows.as_ref().is_ok_and(|rows| *rows > 0)) {
+        for (part, key) in [
+            (CatalogPart::Tables, "tables"),
+            (CatalogPart::Columns, "columns"),
+        ] {
+            if reports.iter().any(|report| {
+                report.part == part && report.rows.as_ref().is_ok_and(|rows| *rows > 0)
+            }) {
                 continue;
             }
-            let schema = Some(self.patient.settled.default_schema.as_str()).filter(|schema| !schema.is_empty());
+            let schema = Some(self.patient.settled.default_schema.as_str())
+                .filter(|schema| !schema.is_empty());
             let steps = |other: &'_ Profile| {
-                let steps = if part == CatalogPart::Tables { &other.metadata.tables } else { &other.metadata.columns };
-                steps.clone().into_iter().filter(|step| step.kind == StepKind::Query)
+                let steps = if part == CatalogPart::Tables {
+                    &other.metadata.tables
+                } else {
+                    &other.metadata.columns
+                };
+                steps
+                    .clone()
+                    .into_iter()
+                    .filter(|step| step.kind == StepKind::Query)
             };
             for step in others.iter().flat_map(steps) {
-                if self.gives_rows(&self.patient.settled.profile, &step, Blanks { schema, ..Blanks::default() })? {
-                    let mut own = Table::from_iter(step.sql.map(|sql| ("sql".to_owned(), sql.as_str().into())));
-                    own.extend((!step.labels.is_empty()).then(|| ("labels".to_owned(), step.labels.into())));
+                if self.gives_rows(
+                    &self.patient.settled.profile,
+                    &step,
+                    Blanks {
+                        schema,
+                        ..Blanks::default()
+                    },
+                )? {
+                    let mut own = Table::from_iter(
+                        step.sql.map(|sql| ("sql".to_owned(), sql.as_str().into())),
+                    );
+                    own.extend(
+                        (!step.labels.is_empty())
+                            .then(|| ("labels".to_owned(), step.labels.into())),
+                    );
                     keys.insert(key.into(), vec![own].into());
                     break;
                 }
@@ -274,25 +382,48 @@ impl<'a> Interview<'a> {
     /// How the database reports a table or a column that does not exist.
     pub fn errors(&self, parent: &Profile) -> Result<Table> {
         let mut rules = Vec::new();
-        for query in ["SELECT 1 FROM anydb_absent", "SELECT anydb_absent FROM {rows}"] {
-            let Err(error) = self.query(query)? else { continue };
-            let mut rule = Table::from_iter(error.sql_state.clone().map(|state| ("state".to_owned(), state.into())));
+        for query in [
+            "SELECT 1 FROM anydb_absent",
+            "SELECT anydb_absent FROM {rows}",
+        ] {
+            let Err(error) = self.query(query)? else {
+                continue;
+            };
+            let mut rule = Table::from_iter(
+                error
+                    .sql_state
+                    .clone()
+                    .map(|state| ("state".to_owned(), state.into())),
+            );
             rule.extend(
-                error.vendor_code.filter(|code| *code != 0).map(|code| ("codes".to_owned(), vec![code].into())),
+                error
+                    .vendor_code
+                    .filter(|code| *code != 0)
+                    .map(|code| ("codes".to_owned(), vec![code].into())),
             );
             if !(rule.is_empty()
                 || rules.contains(&rule)
-                || parent.errors.unknown_name.iter().any(|known| known.matches(&error)))
+                || parent
+                    .errors
+                    .unknown_name
+                    .iter()
+                    .any(|known| known.matches(&error)))
             {
                 rules.push(rule);
             }
         }
-        Ok(Table::from_iter((!rules.is_empty()).then(|| ("unknown_name".to_owned(), rules.into()))))
+        Ok(Table::from_iter(
+            (!rules.is_empty()).then(|| ("unknown_name".to_owned(), rules.into())),
+        ))
     }
 
     pub fn session(&self, parent: &Profile) -> Table {
         Table::from_iter(
-            parent.session.ping.is_none().then(|| ("ping".to_owned(), self.filled("SELECT 1{from}").into())),
+            parent
+                .session
+                .ping
+                .is_none()
+                .then(|| ("ping".to_owned(), self.filled("SELECT 1{from}").into())),
         )
     }
 }

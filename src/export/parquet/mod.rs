@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type};
+use parquet::data_type::{
+    BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type,
+};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
@@ -41,7 +43,8 @@ struct Cells {
 
 impl Parquet {
     pub fn new(file: File, scratch: &Path, columns: &[Column]) -> Result<Self> {
-        let spool = BufWriter::with_capacity(1 << 16, tempfile::tempfile_in(scratch).map_err(failed)?);
+        let spool =
+            BufWriter::with_capacity(1 << 16, tempfile::tempfile_in(scratch).map_err(failed)?);
         let width = columns.len();
         Ok(Self {
             file,
@@ -59,7 +62,10 @@ impl Writer for Parquet {
         for (position, value) in row.iter().enumerate() {
             let text = value.text();
             if let Some(text) = &text {
-                let (own, known) = (Shape::of(self.columns[position].kind, value, text), &mut self.shapes[position]);
+                let (own, known) = (
+                    Shape::of(self.columns[position].kind, value, text),
+                    &mut self.shapes[position],
+                );
                 *known = Some(known.unwrap_or(own).with(own));
                 self.has_long_integer[position] |= own == Shape::Int && text.len() > 15;
             }
@@ -75,7 +81,13 @@ impl Writer for Parquet {
     }
 
     fn finish(self: Box<Self>, go_on: &dyn Fn() -> Result<()>) -> Result<Vec<String>> {
-        let Self { file, spool, columns, shapes, has_long_integer } = *self;
+        let Self {
+            file,
+            spool,
+            columns,
+            shapes,
+            has_long_integer,
+        } = *self;
         let (mut notes, mut fields) = (Vec::new(), Vec::new());
         for ((column, seen), has_long_integer) in columns.iter().zip(shapes).zip(has_long_integer) {
             let declared = Shape::declared(column.kind);
@@ -88,22 +100,41 @@ impl Writer for Parquet {
                     column.label
                 ));
             }
-            fields.push((shape, Arc::new(field(&column.label, shape).map_err(failed)?)));
+            fields.push((
+                shape,
+                Arc::new(field(&column.label, shape).map_err(failed)?),
+            ));
         }
-        let schema =
-            Type::group_type_builder("schema").with_fields(fields.iter().map(|(_, field)| field.clone()).collect());
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let mut writer = SerializedFileWriter::new(file, schema.build().map_err(failed)?.into(), properties.into())
-            .map_err(failed)?;
+        let schema = Type::group_type_builder("schema")
+            .with_fields(fields.iter().map(|(_, field)| field.clone()).collect());
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
+        let mut writer = SerializedFileWriter::new(
+            file,
+            schema.build().map_err(failed)?.into(),
+            properties.into(),
+        )
+        .map_err(failed)?;
 
         let mut spool = BufReader::with_capacity(1 << 16, spool.into_inner().map_err(failed)?);
         spool.rewind().map_err(failed)?;
         while !spool.fill_buf().map_err(failed)?.is_empty() {
             go_on()?;
             let mut group = writer.next_row_group().map_err(failed)?;
-            for (cells, (shape, _)) in read_group(&mut spool, fields.len()).map_err(failed)?.iter().zip(&fields) {
-                let mut column = group.next_column().map_err(failed)?.ok_or_else(|| failed("a column is missing"))?;
-                cells.write(&mut column, *shape).and_then(|()| column.close()).map_err(failed)?;
+            for (cells, (shape, _)) in read_group(&mut spool, fields.len())
+                .map_err(failed)?
+                .iter()
+                .zip(&fields)
+            {
+                let mut column = group
+                    .next_column()
+                    .map_err(failed)?
+                    .ok_or_else(|| failed("a column is missing"))?;
+                cells
+                    .write(&mut column, *shape)
+                    .and_then(|()| column.close())
+                    .map_err(failed)?;
             }
             group.close().map_err(failed)?;
         }
@@ -118,15 +149,28 @@ fn field(name: &str, shape: Shape) -> Result<Type, ParquetError> {
         Shape::Float => (Physical::DOUBLE, None),
         Shape::Decimal(_, scale) => {
             let (scale, precision) = (scale as i32, MOST_DIGITS as i32);
-            let decimal = Type::primitive_type_builder(name, Physical::FIXED_LEN_BYTE_ARRAY).with_length(16);
-            let decimal = decimal.with_scale(scale).with_precision(precision).with_repetition(Repetition::OPTIONAL);
-            return decimal.with_logical_type(Some(LogicalType::decimal(scale, precision))).build();
+            let decimal =
+                Type::primitive_type_builder(name, Physical::FIXED_LEN_BYTE_ARRAY).with_length(16);
+            let decimal = decimal
+                .with_scale(scale)
+                .with_precision(precision)
+                .with_repetition(Repetition::OPTIONAL);
+            return decimal
+                .with_logical_type(Some(LogicalType::decimal(scale, precision)))
+                .build();
         }
         Shape::Date => (Physical::INT32, Some(LogicalType::Date)),
-        Shape::Time => (Physical::INT64, Some(LogicalType::time(false, TimeUnit::MICROS))),
-        Shape::Timestamp | Shape::Instant => {
-            (Physical::INT64, Some(LogicalType::timestamp(shape == Shape::Instant, TimeUnit::MICROS)))
-        }
+        Shape::Time => (
+            Physical::INT64,
+            Some(LogicalType::time(false, TimeUnit::MICROS)),
+        ),
+        Shape::Timestamp | Shape::Instant => (
+            Physical::INT64,
+            Some(LogicalType::timestamp(
+                shape == Shape::Instant,
+                TimeUnit::MICROS,
+            )),
+        ),
         Shape::Bytes => (Physical::BYTE_ARRAY, None),
         Shape::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
     };
@@ -145,7 +189,9 @@ fn read_group(spool: &mut BufReader<File>, width: usize) -> std::io::Result<Vec<
             spool.read_exact(&mut length)?;
             let (length, start) = (u32::from_le_bytes(length), cells.text.len());
             cells.lengths.push(length);
-            cells.text.resize(start + if length == NULL { 0 } else { length as usize }, 0);
+            cells
+                .text
+                .resize(start + if length == NULL { 0 } else { length as usize }, 0);
             spool.read_exact(&mut cells.text[start..])?;
             bytes += cells.text.len() - start + 8;
         }
@@ -154,7 +200,11 @@ fn read_group(spool: &mut BufReader<File>, width: usize) -> std::io::Result<Vec<
 }
 
 impl Cells {
-    fn write(&self, column: &mut SerializedColumnWriter<'_>, shape: Shape) -> Result<(), ParquetError> {
+    fn write(
+        &self,
+        column: &mut SerializedColumnWriter<'_>,
+        shape: Shape,
+    ) -> Result<(), ParquetError> {
         match shape {
             Shape::Bool => self.write_as::<BoolType>(column, |text| text.parse().ok()),
             Shape::Int => self.write_as::<Int64Type>(column, |text| text.parse().ok()),
@@ -162,12 +212,16 @@ impl Cells {
             Shape::Decimal(_, scale) => self.write_as::<FixedLenByteArrayType>(column, |text| {
                 Some(unscaled(text, scale)?.to_be_bytes().to_vec().into())
             }),
-            Shape::Date => self.write_as::<Int32Type>(column, |text| shape.ticks(text)?.try_into().ok()),
+            Shape::Date => {
+                self.write_as::<Int32Type>(column, |text| shape.ticks(text)?.try_into().ok())
+            }
             Shape::Time | Shape::Timestamp | Shape::Instant => {
                 self.write_as::<Int64Type>(column, |text| shape.ticks(text))
             }
             Shape::Bytes => self.write_as::<ByteArrayType>(column, |text| {
-                let bytes = (2..text.len()).step_by(2).map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok());
+                let bytes = (2..text.len())
+                    .step_by(2)
+                    .map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok());
                 bytes.collect::<Option<Vec<_>>>().map(Into::into)
             }),
             Shape::Text => self.write_as::<ByteArrayType>(column, |text| Some(text.into())),
@@ -184,14 +238,20 @@ impl Cells {
         for lengths in self.lengths.chunks(BATCH) {
             let mut values = Vec::with_capacity(lengths.len());
             for length in lengths.iter().filter(|length| **length != NULL) {
-                let text = rest.split_off(..*length as usize).and_then(|text| str::from_utf8(text).ok());
-                values.push(
-                    text.and_then(&parse)
-                        .ok_or_else(|| ParquetError::General("a value does not fit its column".into()))?,
-                );
+                let text = rest
+                    .split_off(..*length as usize)
+                    .and_then(|text| str::from_utf8(text).ok());
+                values.push(text.and_then(&parse).ok_or_else(|| {
+                    ParquetError::General("a value does not fit its column".into())
+                })?);
             }
-            let present: Vec<_> = lengths.iter().map(|length| i16::from(*length != NULL)).collect();
-            column.typed::<T>().write_batch(&values, Some(&present), None)?;
+            let present: Vec<_> = lengths
+                .iter()
+                .map(|length| i16::from(*length != NULL))
+                .collect();
+            column
+                .typed::<T>()
+                .write_batch(&values, Some(&present), None)?;
         }
         Ok(())
     }

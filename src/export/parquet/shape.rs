@@ -46,10 +46,15 @@ impl Shape {
             (Value::Float(_), _) => Self::Float,
             (Value::Bytes(_), _) => Self::Bytes,
             (Value::Decimal(_), _) if text.ends_with(|c: char| c.is_ascii_digit()) => {
-                let (whole, fraction) = text.trim_start_matches('-').split_once('.').unwrap_or((text, ""));
+                let (whole, fraction) = text
+                    .trim_start_matches('-')
+                    .split_once('.')
+                    .unwrap_or((text, ""));
                 Self::Decimal(whole.len(), fraction.len())
             }
-            (_, timed @ (Self::Date | Self::Time | Self::Timestamp | Self::Instant)) if timed.ticks(text).is_some() => {
+            (_, timed @ (Self::Date | Self::Time | Self::Timestamp | Self::Instant))
+                if timed.ticks(text).is_some() =>
+            {
                 timed
             }
             _ => Self::Text,
@@ -64,7 +69,9 @@ impl Shape {
                 Self::Decimal(a.max(c), b.max(d))
             }
             (Self::Decimal(..), Self::Decimal(..)) => Self::Text,
-            (Self::Int, decimal @ Self::Decimal(..)) | (decimal @ Self::Decimal(..), Self::Int) => decimal.with(INT),
+            (Self::Int, decimal @ Self::Decimal(..)) | (decimal @ Self::Decimal(..), Self::Int) => {
+                decimal.with(INT)
+            }
             (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
             _ if self == other => self,
             _ => Self::Text,
@@ -76,13 +83,24 @@ impl Shape {
         let instant = match self {
             Self::Date => {
                 let date = text.parse::<Date>().ok().filter(|_| text.len() == 10)?;
-                return Some(date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24);
+                return Some(
+                    date.duration_since(jiff::civil::date(1970, 1, 1))
+                        .as_hours()
+                        / 24,
+                );
             }
             Self::Time => {
-                let time = text.parse::<Time>().ok().filter(|_| !text.contains(['+', '-', 'Z']))?;
-                TimeZone::UTC.to_timestamp(jiff::civil::date(1970, 1, 1).to_datetime(time)).ok()?
+                let time = text
+                    .parse::<Time>()
+                    .ok()
+                    .filter(|_| !text.contains(['+', '-', 'Z']))?;
+                TimeZone::UTC
+                    .to_timestamp(jiff::civil::date(1970, 1, 1).to_datetime(time))
+                    .ok()?
             }
-            Self::Timestamp => TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok()?,
+            Self::Timestamp => TimeZone::UTC
+                .to_timestamp(text.parse::<DateTime>().ok()?)
+                .ok()?,
             _ => text.parse::<Timestamp>().ok()?,
         };
         (instant.subsec_nanosecond() % 1_000 == 0).then(|| instant.as_microsecond())

@@ -19,7 +19,13 @@ pub struct Call {
 
 /// `None` for text in neither notation.
 pub fn read(text: &str) -> Result<Option<Call>> {
-    let words: Vec<_> = text.trim().trim_end_matches(';').split_whitespace().take(3).map(str::to_lowercase).collect();
+    let words: Vec<_> = text
+        .trim()
+        .trim_end_matches(';')
+        .split_whitespace()
+        .take(3)
+        .map(str::to_lowercase)
+        .collect();
     if words == ["show", "collections"] || words == ["show", "tables"] {
         return read("db.getCollectionNames()");
     }
@@ -32,20 +38,42 @@ pub fn read(text: &str) -> Result<Option<Call>> {
 fn from_chain(steps: Vec<Step>) -> Result<Call> {
     let (mut steps, mut names) = (steps.into_iter(), Vec::new());
     let (operation, arguments) = loop {
-        match steps
-            .next()
-            .ok_or_else(|| Error::input("The query names no operation. End it in one, such as .find()."))?
-        {
-            Step { name, arguments: None } => names.push(name),
-            Step { name, arguments: Some(arguments) } => match (name.as_str(), arguments.as_slice()) {
+        match steps.next().ok_or_else(|| {
+            Error::input("The query names no operation. End it in one, such as .find().")
+        })? {
+            Step {
+                name,
+                arguments: None,
+            } => names.push(name),
+            Step {
+                name,
+                arguments: Some(arguments),
+            } => match (name.as_str(), arguments.as_slice()) {
                 ("getCollection", [Value::String(collection)]) => names.push(collection.clone()),
                 _ => break (name.to_lowercase(), arguments),
             },
         }
     };
-    let modifier = |step: Step| (step.name, step.arguments.into_iter().flatten().next().unwrap_or_default());
-    let modifiers = steps.map(modifier).filter(|(name, _)| !matches!(name.as_str(), "toArray" | "pretty")).collect();
-    Ok(Call { collection: names.join("."), operation, arguments, modifiers })
+    let modifier = |step: Step| {
+        (
+            step.name,
+            step.arguments
+                .into_iter()
+                .flatten()
+                .next()
+                .unwrap_or_default(),
+        )
+    };
+    let modifiers = steps
+        .map(modifier)
+        .filter(|(name, _)| !matches!(name.as_str(), "toArray" | "pretty"))
+        .collect();
+    Ok(Call {
+        collection: names.join("."),
+        operation,
+        arguments,
+        modifiers,
+    })
 }
 
 fn from_object(mut object: Map<String, Value>) -> Result<Call> {
@@ -56,15 +84,20 @@ fn from_object(mut object: Map<String, Value>) -> Result<Call> {
         ))),
     };
     let (collection, operation) = (name("collection")?, name("operation")?.to_lowercase());
-    let mut take =
-        |keys: &[&str]| keys.iter().find_map(|key| object.shift_remove(*key)).filter(|value| !value.is_null());
+    let mut take = |keys: &[&str]| {
+        keys.iter()
+            .find_map(|key| object.shift_remove(*key))
+            .filter(|value| !value.is_null())
+    };
     let query = take(&["query", "filter", "documents", "document"]).unwrap_or_else(|| json!({}));
     let mut options = take(&["options"]).unwrap_or_else(|| json!({}));
     let arguments = match operation.as_str() {
         "find" | "findone" => vec![query, json!({}), options],
         "aggregate" => vec![take(&["pipeline"]).unwrap_or(query), options],
         "distinct" => {
-            let field = options.as_object_mut().and_then(|options| options.shift_remove("field"));
+            let field = options
+                .as_object_mut()
+                .and_then(|options| options.shift_remove("field"));
             vec![field.unwrap_or_default(), query, options]
         }
         "update" | "updateone" | "updatemany" | "replaceone" => {
@@ -76,6 +109,11 @@ fn from_object(mut object: Map<String, Value>) -> Result<Call> {
         Some(key) => Err(Error::input(format!(
             "{operation} takes no {key:?}. Settings such as limit and sort go in \"options\"."
         ))),
-        None => Ok(Call { collection, operation, arguments, modifiers: Vec::new() }),
+        None => Ok(Call {
+            collection,
+            operation,
+            arguments,
+            modifiers: Vec::new(),
+        }),
     }
 }

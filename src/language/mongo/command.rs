@@ -21,7 +21,12 @@ pub struct Command {
 
 impl Command {
     fn new(body: Value, shape: &'static str, needs: &[Permission]) -> Self {
-        Self { body, shape, needs: needs.to_vec(), unbounded: false }
+        Self {
+            body,
+            shape,
+            needs: needs.to_vec(),
+            unbounded: false,
+        }
     }
 }
 
@@ -29,50 +34,91 @@ pub fn build(call: &Call) -> Result<Command> {
     let collection = call.collection.as_str();
     match (collection, call.operation.as_str()) {
         ("", "getcollectionnames") => {
-            let body = json!({ "listCollections": 1, "nameOnly": true, "authorizedCollections": true });
-            call.options(0, &[]).map(|_| Command::new(body, "documents", &[]))
+            let body =
+                json!({ "listCollections": 1, "nameOnly": true, "authorizedCollections": true });
+            call.options(0, &[])
+                .map(|_| Command::new(body, "documents", &[]))
         }
         ("", "createcollection") => {
-            let body = with(json!({ "create": call.text(0, "a name")? }), call.options(1, &["capped", "size", "max"])?);
+            let body = with(
+                json!({ "create": call.text(0, "a name")? }),
+                call.options(1, &["capped", "size", "max"])?,
+            );
             Ok(Command::new(body, "reply", &[Ddl]))
         }
         ("", _) => Err(call.unknown()),
         (_, "find" | "findone") => find(call),
         (_, "aggregate") => aggregate(call),
-        (_, "count" | "countdocuments" | "estimateddocumentcount") => {
-            Ok(count(collection, call.object(0)?, call.options(1, &["skip", "limit", "hint", "collation"])?))
-        }
+        (_, "count" | "countdocuments" | "estimateddocumentcount") => Ok(count(
+            collection,
+            call.object(0)?,
+            call.options(1, &["skip", "limit", "hint", "collation"])?,
+        )),
         (_, "distinct") => {
             let key = call.text(0, "a field's name (in the JSON form, options.field)")?;
             let body = json!({ "distinct": collection, "key": key, "query": call.object(1)? });
-            Ok(Command::new(with(body, call.options(2, &["collation"])?), "distinct", &[]))
+            Ok(Command::new(
+                with(body, call.options(2, &["collation"])?),
+                "distinct",
+                &[],
+            ))
         }
-        (_, "getindexes") => {
-            call.options(0, &[]).map(|_| Command::new(json!({ "listIndexes": collection }), "documents", &[]))
-        }
+        (_, "getindexes") => call
+            .options(0, &[])
+            .map(|_| Command::new(json!({ "listIndexes": collection }), "documents", &[])),
         (_, "insert" | "insertone" | "insertmany") => insert(call),
         (_, "update" | "updateone" | "updatemany" | "replaceone") => update(call),
         (_, "delete" | "deleteone" | "deletemany" | "remove") => delete(call),
         (_, "createindex") => {
             let key = call.object(0)?;
-            let parts = key.iter().map(|(field, order)| format!("{field}_{}", order.to_string().trim_matches('"')));
+            let parts = key
+                .iter()
+                .map(|(field, order)| format!("{field}_{}", order.to_string().trim_matches('"')));
             let index = json!({ "key": key, "name": parts.collect::<Vec<_>>().join("_") });
-            let options = call.options(1, &["name", "unique", "sparse", "partialFilterExpression", "collation"])?;
-            Ok(Command::new(json!({ "createIndexes": collection, "indexes": [with(index, options)] }), "reply", &[Ddl]))
+            let options = call.options(
+                1,
+                &[
+                    "name",
+                    "unique",
+                    "sparse",
+                    "partialFilterExpression",
+                    "collation",
+                ],
+            )?;
+            Ok(Command::new(
+                json!({ "createIndexes": collection, "indexes": [with(index, options)] }),
+                "reply",
+                &[Ddl],
+            ))
         }
         (_, "dropindex") => {
             let body = json!({ "dropIndexes": collection, "index": call.arguments.first() });
-            call.options(1, &[]).map(|_| Command::new(body, "reply", &[Ddl]))
+            call.options(1, &[])
+                .map(|_| Command::new(body, "reply", &[Ddl]))
         }
-        (_, "drop") => call.options(0, &[]).map(|_| Command::new(json!({ "drop": collection }), "reply", &[Ddl])),
+        (_, "drop") => call
+            .options(0, &[])
+            .map(|_| Command::new(json!({ "drop": collection }), "reply", &[Ddl])),
         _ => Err(call.unknown()),
     }
 }
 
 fn find(call: &Call) -> Result<Command> {
-    let known = ["sort", "skip", "limit", "projection", "project", "hint", "collation", "count", "explain"];
+    let known = [
+        "sort",
+        "skip",
+        "limit",
+        "projection",
+        "project",
+        "hint",
+        "collation",
+        "count",
+        "explain",
+    ];
     let (filter, mut options) = (call.object(0)?, call.options(2, &known)?);
-    let chained = options.shift_remove("project").or_else(|| options.shift_remove("projection"));
+    let chained = options
+        .shift_remove("project")
+        .or_else(|| options.shift_remove("projection"));
     let explains = options.shift_remove("explain").is_some();
     if options.shift_remove("count").is_some() {
         // As in the shell, a cursor's count ignores its skip and limit.
@@ -92,37 +138,70 @@ fn aggregate(call: &Call) -> Result<Command> {
         Some(Value::Array(stages)) => (stages, 1),
         _ => (&call.arguments, call.arguments.len()),
     };
-    let pipeline: Vec<_> = pipeline.iter().filter(|stage| **stage != json!({})).collect();
-    let mut options = call.options(options_at, &["allowDiskUse", "hint", "collation", "let", "explain"])?;
-    let explains = options.shift_remove("explain").is_some_and(|explain| explain != false);
+    let pipeline: Vec<_> = pipeline
+        .iter()
+        .filter(|stage| **stage != json!({}))
+        .collect();
+    let mut options = call.options(
+        options_at,
+        &["allowDiskUse", "hint", "collation", "let", "explain"],
+    )?;
+    let explains = options
+        .shift_remove("explain")
+        .is_some_and(|explain| explain != false);
     let body = json!({ "aggregate": call.collection, "pipeline": pipeline, "cursor": {} });
     Ok(Command::new(with(body, options), "documents", &[]).explained(explains))
 }
 
 /// The `count` command would give an estimate where there is no filter.
 fn count(collection: &str, filter: Map<String, Value>, mut options: Map<String, Value>) -> Command {
-    let paging = ["skip", "limit"].map(|key| options.shift_remove(key).map(|rows| json!({ format!("${key}"): rows })));
-    let stages = [json!({ "$match": filter })].into_iter().chain(paging.into_iter().flatten());
+    let paging = ["skip", "limit"].map(|key| {
+        options
+            .shift_remove(key)
+            .map(|rows| json!({ format!("${key}"): rows }))
+    });
+    let stages = [json!({ "$match": filter })]
+        .into_iter()
+        .chain(paging.into_iter().flatten());
     let pipeline: Vec<_> = stages.chain([json!({ "$count": "n" })]).collect();
-    Command::new(with(json!({ "aggregate": collection, "pipeline": pipeline, "cursor": {} }), options), "count", &[])
+    Command::new(
+        with(
+            json!({ "aggregate": collection, "pipeline": pipeline, "cursor": {} }),
+            options,
+        ),
+        "count",
+        &[],
+    )
 }
 
 fn insert(call: &Call) -> Result<Command> {
     let (documents, shape) = match call.arguments.first() {
-        Some(Value::Array(documents)) if documents.iter().all(Value::is_object) => (documents.clone(), "insertMany"),
+        Some(Value::Array(documents)) if documents.iter().all(Value::is_object) => {
+            (documents.clone(), "insertMany")
+        }
         Some(document @ Value::Object(_)) => (vec![document.clone()], "insertOne"),
         _ => return Err(call.needs("a document, or an array of them")),
     };
     let body = json!({ "insert": call.collection, "documents": documents });
-    Ok(Command::new(with(body, call.options(1, &["ordered"])?), shape, &[Insert]))
+    Ok(Command::new(
+        with(body, call.options(1, &["ordered"])?),
+        shape,
+        &[Insert],
+    ))
 }
 
 fn update(call: &Call) -> Result<Command> {
     let options = call.options(2, &["upsert", "multi", "arrayFilters", "hint", "collation"])?;
-    let change = call.arguments.get(1).filter(|change| change.is_object() || change.is_array());
-    let change = change.ok_or_else(|| call.needs("a filter and a change, such as {$set: {status: \"paid\"}}"))?;
+    let change = call
+        .arguments
+        .get(1)
+        .filter(|change| change.is_object() || change.is_array());
+    let change = change
+        .ok_or_else(|| call.needs("a filter and a change, such as {$set: {status: \"paid\"}}"))?;
     // The server would take a change without operators for the whole new document.
-    let replaces = change.as_object().is_some_and(|change| !change.keys().any(|key| key.starts_with('$')));
+    let replaces = change
+        .as_object()
+        .is_some_and(|change| !change.keys().any(|key| key.starts_with('$')));
     if replaces != (call.operation == "replaceone") {
         return Err(call.needs(if replaces {
             "operators such as $set; replaceOne replaces a document"
@@ -132,17 +211,44 @@ fn update(call: &Call) -> Result<Command> {
     }
     let upserts = options.get("upsert").is_some_and(|upsert| *upsert != false);
     let filter = call.object(0)?;
-    let one = with(json!({ "q": filter, "u": change, "multi": call.operation == "updatemany" }), options);
-    let needs: &[_] = if upserts { &[Insert, Update] } else { &[Update] };
-    let command = Command::new(json!({ "update": call.collection, "updates": [one] }), "update", needs);
-    Ok(Command { unbounded: filter.is_empty(), ..command })
+    let one = with(
+        json!({ "q": filter, "u": change, "multi": call.operation == "updatemany" }),
+        options,
+    );
+    let needs: &[_] = if upserts {
+        &[Insert, Update]
+    } else {
+        &[Update]
+    };
+    let command = Command::new(
+        json!({ "update": call.collection, "updates": [one] }),
+        "update",
+        needs,
+    );
+    Ok(Command {
+        unbounded: filter.is_empty(),
+        ..command
+    })
 }
 
 fn delete(call: &Call) -> Result<Command> {
-    let (filter, is_many) = (call.object(0)?, matches!(call.operation.as_str(), "deletemany" | "remove"));
-    let one = with(json!({ "q": filter, "limit": u8::from(!is_many) }), call.options(1, &["hint", "collation"])?);
-    let command = Command::new(json!({ "delete": call.collection, "deletes": [one] }), "delete", &[Delete]);
-    Ok(Command { unbounded: filter.is_empty(), ..command })
+    let (filter, is_many) = (
+        call.object(0)?,
+        matches!(call.operation.as_str(), "deletemany" | "remove"),
+    );
+    let one = with(
+        json!({ "q": filter, "limit": u8::from(!is_many) }),
+        call.options(1, &["hint", "collation"])?,
+    );
+    let command = Command::new(
+        json!({ "delete": call.collection, "deletes": [one] }),
+        "delete",
+        &[Delete],
+    );
+    Ok(Command {
+        unbounded: filter.is_empty(),
+        ..command
+    })
 }
 
 fn with(mut body: Value, options: Map<String, Value>) -> Value {
@@ -155,7 +261,11 @@ fn with(mut body: Value, options: Map<String, Value>) -> Value {
 impl Command {
     fn explained(self, explains: bool) -> Self {
         match explains {
-            true => Self { body: json!({ "explain": self.body, "verbosity": "queryPlanner" }), shape: "reply", ..self },
+            true => Self {
+                body: json!({ "explain": self.body, "verbosity": "queryPlanner" }),
+                shape: "reply",
+                ..self
+            },
             false => self,
         }
     }
@@ -172,12 +282,18 @@ impl Call {
     }
 
     fn text(&self, position: usize, what: &str) -> Result<&str> {
-        self.arguments.get(position).and_then(Value::as_str).ok_or_else(|| self.needs(what))
+        self.arguments
+            .get(position)
+            .and_then(Value::as_str)
+            .ok_or_else(|| self.needs(what))
     }
 
     /// The last argument and the modifiers. One that is not known fails, since dropping it would change the answer.
     fn options(&self, position: usize, known: &[&str]) -> Result<Map<String, Value>> {
-        if self.arguments.len() > position + 1 && self.arguments[position + 1..].iter().any(|extra| *extra != json!({}))
+        if self.arguments.len() > position + 1
+            && self.arguments[position + 1..]
+                .iter()
+                .any(|extra| *extra != json!({}))
         {
             return Err(self.needs(&format!("at most {} arguments", position + 1)));
         }
@@ -186,10 +302,14 @@ impl Call {
         // The source's own deadline applies.
         options.shift_remove("maxTimeMS");
         match options.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) if known.is_empty() => Err(Error::input(format!("{} takes no {key}.", self.operation))),
-            Some(key) => {
-                Err(Error::input(format!("{} takes no {key} here. It takes: {}.", self.operation, known.join(", "))))
+            Some(key) if known.is_empty() => {
+                Err(Error::input(format!("{} takes no {key}.", self.operation)))
             }
+            Some(key) => Err(Error::input(format!(
+                "{} takes no {key} here. It takes: {}.",
+                self.operation,
+                known.join(", ")
+            ))),
             None => Ok(options),
         }
     }
@@ -199,6 +319,9 @@ impl Call {
     }
 
     fn unknown(&self) -> Error {
-        Error::refused(format!("Refused: anydb does not run the operation {}. It runs {OPERATIONS}.", self.operation))
+        Error::refused(format!(
+            "Refused: anydb does not run the operation {}. It runs {OPERATIONS}.",
+            self.operation
+        ))
     }
 }

@@ -22,10 +22,16 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
     survey.walk(&command.body);
     let effect = judge(profile, request, &call.operation, &command, &survey)?;
 
-    let own = call.arguments.first().and_then(Json::as_str).filter(|_| call.collection.is_empty());
-    let named = std::iter::once(Some(own.unwrap_or(&call.collection))).chain(survey.collections.iter().copied());
-    let tables: Vec<_> =
-        named.map(|name| TableName::new(request.names.default_schema(), name.unwrap_or_default())).collect();
+    let own = call
+        .arguments
+        .first()
+        .and_then(Json::as_str)
+        .filter(|_| call.collection.is_empty());
+    let named = std::iter::once(Some(own.unwrap_or(&call.collection)))
+        .chain(survey.collections.iter().copied());
+    let tables: Vec<_> = named
+        .map(|name| TableName::new(request.names.default_schema(), name.unwrap_or_default()))
+        .collect();
     let masks = check_policy(profile, request, effect, &tables, &command, &survey)?;
     let warning = "`params` are not used: a MongoDB query holds its own values.";
     Ok(Prepared {
@@ -36,9 +42,15 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
         ),
         effect,
         rewritten: None,
-        warnings: (!request.params.is_empty()).then(|| warning.to_owned()).into_iter().collect(),
+        warnings: (!request.params.is_empty())
+            .then(|| warning.to_owned())
+            .into_iter()
+            .collect(),
         advice: None,
-        tables: tables.into_iter().filter(|table| !table.name.is_empty()).collect(),
+        tables: tables
+            .into_iter()
+            .filter(|table| !table.name.is_empty())
+            .collect(),
         columns: Vec::new(),
         masks,
         returns_changed_rows: false,
@@ -63,8 +75,12 @@ impl<'a> Survey<'a> {
                 for (key, value) in fields {
                     self.keys.push(key);
                     if COLLECTION_STAGES.contains(&key.as_str()) {
-                        let name = ["from", "coll", "into"].iter().find_map(|key| value.get(key)).unwrap_or(value);
-                        self.collections.push(name.as_str().filter(|_| value.get("db").is_none()));
+                        let name = ["from", "coll", "into"]
+                            .iter()
+                            .find_map(|key| value.get(key))
+                            .unwrap_or(value);
+                        self.collections
+                            .push(name.as_str().filter(|_| value.get("db").is_none()));
                     }
                     self.walk(value);
                 }
@@ -85,14 +101,20 @@ fn judge(
     command: &Command,
     survey: &Survey<'_>,
 ) -> Result<Effect> {
-    let needed = command.needs.iter().fold(Permissions::READ, |set, permission| set.with(*permission));
+    let needed = command
+        .needs
+        .iter()
+        .fold(Permissions::READ, |set, permission| set.with(*permission));
     require(operation, needed, request.permissions)?;
     let mut effect = match needed {
         Permissions::READ => Effect::Read,
         _ if needed.has(Permission::Ddl) => Effect::Ddl,
         _ => Effect::Write,
     };
-    if let Some(operator) = survey.operators().find(|key| profile.guard.denied_names.has(&key.to_lowercase())) {
+    if let Some(operator) = survey
+        .operators()
+        .find(|key| profile.guard.denied_names.has(&key.to_lowercase()))
+    {
         require(operator, Permissions::FULL, request.permissions)?;
         if !request.policy.is_open() {
             return Err(cannot_follow(operator));
@@ -125,9 +147,13 @@ fn check_policy(
     }
     for table in tables {
         if table.name.is_empty() || table.name.starts_with("system.") {
-            return Err(cannot_follow("what this query reads").advise("list_tables shows the collections to name."));
+            return Err(cannot_follow("what this query reads")
+                .advise("list_tables shows the collections to name."));
         } else if !policy.allows_table(table) {
-            return Err(Error::refused(format!("Refused: the collection {} is outside --tables.", table.name)));
+            return Err(Error::refused(format!(
+                "Refused: the collection {} is outside --tables.",
+                table.name
+            )));
         }
     }
     let plan = MaskPlan::by_name(policy, tables);
@@ -141,24 +167,49 @@ fn check_policy(
         }
     };
     drop_plain_fields(rest.get_mut("projection"));
-    for stage in rest.get_mut("pipeline").and_then(Json::as_array_mut).into_iter().flatten() {
+    for stage in rest
+        .get_mut("pipeline")
+        .and_then(Json::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         drop_plain_fields(stage.get_mut("$project"));
     }
     let mut used = Survey::default();
     // A command's own keys, such as `filter`, are no fields, but the field of `distinct` is a value.
-    rest.as_object().into_iter().flat_map(|fields| fields.values()).for_each(|value| used.walk(value));
-    let names_fields = survey
-        .operators()
-        .any(|key| matches!(key, "$lookup" | "$graphLookup" | "$rename" | "$densify" | "$fill" | "$geoNear"));
-    let paths = used.texts.iter().filter(|text| text.starts_with('$') || names_fields).chain(&used.keys).copied();
-    let paths = paths.chain(["key", "hint"].iter().filter_map(|key| command.body.get(key)?.as_str()));
-    let mut fields = paths.flat_map(|path| path.split('.')).map(|field| field.trim_start_matches('$'));
+    rest.as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values())
+        .for_each(|value| used.walk(value));
+    let names_fields = survey.operators().any(|key| {
+        matches!(
+            key,
+            "$lookup" | "$graphLookup" | "$rename" | "$densify" | "$fill" | "$geoNear"
+        )
+    });
+    let paths = used
+        .texts
+        .iter()
+        .filter(|text| text.starts_with('$') || names_fields)
+        .chain(&used.keys)
+        .copied();
+    let paths = paths.chain(
+        ["key", "hint"]
+            .iter()
+            .filter_map(|key| command.body.get(key)?.as_str()),
+    );
+    let mut fields = paths
+        .flat_map(|path| path.split('.'))
+        .map(|field| field.trim_start_matches('$'));
     if let Some(field) = fields.find(|field| plan.masks_name(field)) {
         return Err(Error::refused(format!(
             "Refused: {field} is masked (--mask), so a query may return it but not filter, sort, group or compute with it."
         )));
     }
-    match survey.operators().find(|key| profile.guard.value_catalogs.has(&key.to_lowercase())) {
+    match survey
+        .operators()
+        .find(|key| profile.guard.value_catalogs.has(&key.to_lowercase()))
+    {
         Some(operator) => Err(cannot_follow(operator)),
         None if effect == Effect::Ddl => Ok(MaskPlan::default()),
         None => Ok(plan),
@@ -166,5 +217,7 @@ fn check_policy(
 }
 
 fn cannot_follow(what: &str) -> Error {
-    Error::refused(format!("Refused: anydb cannot follow {what}, and this source is limited by --mask or --tables."))
+    Error::refused(format!(
+        "Refused: anydb cannot follow {what}, and this source is limited by --mask or --tables."
+    ))
 }

@@ -56,12 +56,18 @@ impl<'a> Reader<'a> {
 
     fn end(&mut self) -> Result<()> {
         while self.take(';') {}
-        if self.rest.is_empty() { Ok(()) } else { Err(self.wrong("the end, since a call takes one query")) }
+        if self.rest.is_empty() {
+            Ok(())
+        } else {
+            Err(self.wrong("the end, since a call takes one query"))
+        }
     }
 
     fn value(&mut self, depth: usize) -> Result<Value> {
         if depth > DEEPEST {
-            return Err(Error::input(format!("The query nests deeper than the limit of {DEEPEST} levels.")));
+            return Err(Error::input(format!(
+                "The query nests deeper than the limit of {DEEPEST} levels."
+            )));
         }
         if self.take('{') {
             return self.object(depth + 1).map(Value::Object);
@@ -71,23 +77,33 @@ impl<'a> Reader<'a> {
             return self.regex();
         } else if self.rest.starts_with(['"', '\'']) {
             return self.string().map(Value::String);
-        } else if self.rest.starts_with(|first: char| first.is_ascii_digit() || "-+.".contains(first)) {
+        } else if self
+            .rest
+            .starts_with(|first: char| first.is_ascii_digit() || "-+.".contains(first))
+        {
             return self.number();
         }
         let start = self.rest;
-        let word = Some(self.word()).filter(|word| *word != "new").unwrap_or_else(|| self.word());
+        let word = Some(self.word())
+            .filter(|word| *word != "new")
+            .unwrap_or_else(|| self.word());
         match word {
             "true" | "false" => Ok(Value::Bool(word == "true")),
             "null" => Ok(Value::Null),
             _ if self.take('(') => constructed(word, &self.items(')', depth + 1)?),
-            _ => Err(Self::new(start).wrong("a value; variables, functions and arithmetic are not evaluated")),
+            _ => Err(Self::new(start)
+                .wrong("a value; variables, functions and arithmetic are not evaluated")),
         }
     }
 
     fn object(&mut self, depth: usize) -> Result<Map<String, Value>> {
         let mut object = Map::new();
         while !self.take('}') {
-            let key = if self.rest.starts_with(['"', '\'']) { self.string()? } else { self.bare_key()? };
+            let key = if self.rest.starts_with(['"', '\'']) {
+                self.string()?
+            } else {
+                self.bare_key()?
+            };
             self.expect(':')?;
             if object.insert(key.clone(), self.value(depth)?).is_some() {
                 return Err(Error::input(format!(
@@ -116,7 +132,11 @@ impl<'a> Reader<'a> {
 
     fn bare_key(&mut self) -> Result<String> {
         let key = self.span(|character| is_name_part(character) || character == '.');
-        if key.is_empty() { Err(self.wrong("a field's name")) } else { Ok(key.to_owned()) }
+        if key.is_empty() {
+            Err(self.wrong("a field's name"))
+        } else {
+            Ok(key.to_owned())
+        }
     }
 
     fn number(&mut self) -> Result<Value> {
@@ -125,19 +145,31 @@ impl<'a> Reader<'a> {
         let is_whole = !text.contains(['.', 'e', 'E']);
         let number = match is_whole {
             true => text.parse::<i64>().ok().map(Value::from),
-            false => text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number),
+            false => text
+                .parse()
+                .ok()
+                .and_then(serde_json::Number::from_f64)
+                .map(Value::Number),
         };
-        number.ok_or_else(|| Self::new(start).wrong("a number of 64 bits; for more, write NumberDecimal(\"…\")"))
+        number.ok_or_else(|| {
+            Self::new(start).wrong("a number of 64 bits; for more, write NumberDecimal(\"…\")")
+        })
     }
 
     fn string(&mut self) -> Result<String> {
-        let quote = ['"', '\''].into_iter().find(|quote| self.take(*quote)).ok_or_else(|| self.wrong("a string"))?;
+        let quote = ['"', '\'']
+            .into_iter()
+            .find(|quote| self.take(*quote))
+            .ok_or_else(|| self.wrong("a string"))?;
         let mut units = Vec::new();
         loop {
             let character = match self.next().ok_or_else(|| self.wrong("a closing quote"))? {
                 '\\' => match self.next().ok_or_else(|| self.wrong("a closing quote"))? {
                     'u' => {
-                        let unit = self.rest.get(..4).and_then(|digits| u16::from_str_radix(digits, 16).ok());
+                        let unit = self
+                            .rest
+                            .get(..4)
+                            .and_then(|digits| u16::from_str_radix(digits, 16).ok());
                         units.push(unit.ok_or_else(|| self.wrong("four hexadecimal digits"))?);
                         self.rest = &self.rest[4..];
                         continue;
@@ -149,7 +181,11 @@ impl<'a> Reader<'a> {
                     'f' => '\u{c}',
                     plain @ ('"' | '\'' | '\\' | '/') => plain,
                     // The shell would drop the backslash, and so change a pattern such as "\d" without a word.
-                    _ => return Err(self.wrong("a known escape; write a backslash in a string as \\\\")),
+                    _ => {
+                        return Err(
+                            self.wrong("a known escape; write a backslash in a string as \\\\")
+                        );
+                    }
                 },
                 closing if closing == quote => {
                     return String::from_utf16(&units).map_err(|_| self.wrong("whole characters"));
@@ -163,9 +199,13 @@ impl<'a> Reader<'a> {
     fn regex(&mut self) -> Result<Value> {
         let (mut pattern, mut in_class) = (String::new(), false);
         loop {
-            let character = self.next().ok_or_else(|| self.wrong("the / that ends a pattern"))?;
+            let character = self
+                .next()
+                .ok_or_else(|| self.wrong("the / that ends a pattern"))?;
             match character {
-                '/' if !in_class => return Ok(regex(&pattern, self.span(|flag| flag.is_ascii_lowercase()))),
+                '/' if !in_class => {
+                    return Ok(regex(&pattern, self.span(|flag| flag.is_ascii_lowercase())));
+                }
                 '[' | ']' => in_class = character == '[',
                 _ => {}
             }
@@ -181,8 +221,11 @@ impl<'a> Reader<'a> {
 
     fn span(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
         let span;
-        (span, self.rest) =
-            self.rest.split_at(self.rest.find(|character| !belongs(character)).unwrap_or(self.rest.len()));
+        (span, self.rest) = self.rest.split_at(
+            self.rest
+                .find(|character| !belongs(character))
+                .unwrap_or(self.rest.len()),
+        );
         span
     }
 
@@ -196,7 +239,8 @@ impl<'a> Reader<'a> {
     fn skip_space(&mut self) {
         loop {
             self.span(|character| character.is_whitespace() || character == '\u{feff}');
-            let (comment, end) = match (self.rest.strip_prefix("//"), self.rest.strip_prefix("/*")) {
+            let (comment, end) = match (self.rest.strip_prefix("//"), self.rest.strip_prefix("/*"))
+            {
                 (Some(comment), _) => (comment, "\n"),
                 (_, Some(comment)) => (comment, "*/"),
                 _ => return,
@@ -207,11 +251,18 @@ impl<'a> Reader<'a> {
 
     fn take(&mut self, symbol: char) -> bool {
         self.skip_space();
-        self.rest.strip_prefix(symbol).inspect(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(symbol)
+            .inspect(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn expect(&mut self, symbol: char) -> Result<()> {
-        if self.take(symbol) { Ok(()) } else { Err(self.wrong(&symbol.to_string())) }
+        if self.take(symbol) {
+            Ok(())
+        } else {
+            Err(self.wrong(&symbol.to_string()))
+        }
     }
 
     fn wrong(&self, expected: &str) -> Error {
@@ -219,7 +270,9 @@ impl<'a> Reader<'a> {
             place if place.is_empty() => "its end".to_owned(),
             place => format!("`{place}`"),
         };
-        Error::input(format!("The query cannot be read at {place}: expected {expected}."))
+        Error::input(format!(
+            "The query cannot be read at {place}: expected {expected}."
+        ))
     }
 }
 
@@ -232,8 +285,10 @@ fn regex(pattern: &str, flags: &str) -> Value {
 }
 
 fn constructed(name: &str, arguments: &[Value]) -> Result<Value> {
-    let texts: Vec<_> =
-        arguments.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into)).collect();
+    let texts: Vec<_> = arguments
+        .iter()
+        .map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
+        .collect();
     let date = |moment: Timestamp| json!({ "$date": { "$numberLong": moment.as_millisecond().to_string() } });
     Ok(match (name, texts.as_slice()) {
         ("ObjectId", [hex]) => json!({ "$oid": hex }),

@@ -10,7 +10,14 @@ use crate::profile::commands::Commands;
 use crate::profile::guard::Words;
 
 /// The tables under which `Redis.java` lists keys, which a mask may name in place of the keys.
-const KEY_TABLES: [&str; 6] = ["keys_string", "keys_hash", "keys_list", "keys_set", "keys_zset", "keys_stream"];
+const KEY_TABLES: [&str; 6] = [
+    "keys_string",
+    "keys_hash",
+    "keys_list",
+    "keys_set",
+    "keys_zset",
+    "keys_stream",
+];
 
 struct Command {
     /// In lower case.
@@ -20,7 +27,9 @@ struct Command {
 
 impl Command {
     fn texts(&self) -> impl Iterator<Item = String> {
-        self.arguments.iter().map(|argument| String::from_utf8_lossy(argument).into_owned())
+        self.arguments
+            .iter()
+            .map(|argument| String::from_utf8_lossy(argument).into_owned())
     }
 
     /// A list names a subcommand or a first argument as `command|word`.
@@ -37,16 +46,29 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
         Value::Bytes(bytes) => bytes.clone(),
         value => value.text().unwrap_or_default().as_bytes().to_vec(),
     });
-    let command = Command { name, arguments: words.chain(given).collect() };
-    let is_name = command.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-    if command.name.is_empty() || !is_name || (command.name == "select" && command.arguments.len() > 1) {
+    let command = Command {
+        name,
+        arguments: words.chain(given).collect(),
+    };
+    let is_name = command
+        .name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    if command.name.is_empty()
+        || !is_name
+        || (command.name == "select" && command.arguments.len() > 1)
+    {
         return Err(not_sql(profile));
     }
     let effect = judge(&profile.commands, request, &command)?;
     let masks = check_policy(&profile.commands, request, &command)?;
     let arguments = command.arguments.into_iter().map(Value::Bytes).collect();
     Ok(Prepared {
-        runnable: Runnable::new(command.name.to_ascii_uppercase(), arguments, effect == Effect::Read),
+        runnable: Runnable::new(
+            command.name.to_ascii_uppercase(),
+            arguments,
+            effect == Effect::Read,
+        ),
         effect,
         rewritten: None,
         warnings: Vec::new(),
@@ -71,7 +93,9 @@ fn judge(commands: &Commands, request: &Request<'_>, command: &Command) -> Resul
         (&commands.delete, Permission::Delete),
     ];
     let listed = lists.into_iter().filter(|(list, _)| command.is_in(list));
-    let (needed, effect) = match listed.fold(Permissions::READ, |set, (_, permission)| set.with(permission)) {
+    let (needed, effect) = match listed.fold(Permissions::READ, |set, (_, permission)| {
+        set.with(permission)
+    }) {
         Permissions::READ if command.is_in(&commands.read) => (Permissions::READ, Effect::Read),
         Permissions::READ => (Permissions::FULL, Effect::Unknown),
         needed => (needed, Effect::Write),
@@ -90,7 +114,10 @@ fn check_policy(commands: &Commands, request: &Request<'_>, command: &Command) -
     let (policy, schema) = (request.policy, request.names.default_schema());
     let refuse = |cause: String| Err(Error::refused(format!("Refused: {cause}.")));
     let lists_keys = matches!(command.name.as_str(), "keys" | "scan" | "randomkey");
-    if policy.is_open() || command.is_in(&commands.no_key) || (lists_keys && !policy.limits_tables()) {
+    if policy.is_open()
+        || command.is_in(&commands.no_key)
+        || (lists_keys && !policy.limits_tables())
+    {
         return Ok(MaskPlan::default());
     }
     let keys = match command.name.as_str() {
@@ -104,9 +131,14 @@ fn check_policy(commands: &Commands, request: &Request<'_>, command: &Command) -
             ));
         }
     };
-    let mut tables: Vec<_> = command.texts().take(keys).map(|key| TableName::new(schema, key)).collect();
+    let mut tables: Vec<_> = command
+        .texts()
+        .take(keys)
+        .map(|key| TableName::new(schema, key))
+        .collect();
     // KEYS stays in scope if its pattern is a fixed start and a star that may stand for any length.
-    let is_loose = |key: &str| lists_keys && key.trim_end_matches('*').contains(['*', '?', '[', '\\']);
+    let is_loose =
+        |key: &str| lists_keys && key.trim_end_matches('*').contains(['*', '?', '[', '\\']);
     let is_outside = |key: &&TableName| {
         let longer = TableName::new(schema, key.name.replace('*', "\0\0"));
         is_loose(&key.name) || !policy.allows_table(key) || !policy.allows_table(&longer)

@@ -10,14 +10,20 @@ pub fn split(text: &str) -> Result<Vec<Vec<u8>>> {
         (word, rest) = match first {
             b'"' | b'\'' => quoted(&rest[1..], *first)?,
             _ => {
-                let (word, rest) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len()));
+                let (word, rest) = rest.split_at(
+                    rest.iter()
+                        .position(u8::is_ascii_whitespace)
+                        .unwrap_or(rest.len()),
+                );
                 (word.to_vec(), rest)
             }
         };
         words.push(word);
         let (space, after) = rest.split_at(rest.len() - rest.trim_ascii_start().len());
         if space.contains(&b'\n') {
-            return Err(Error::refused("Refused: a call takes one command, on one line. Send several one by one."));
+            return Err(Error::refused(
+                "Refused: a call takes one command, on one line. Send several one by one.",
+            ));
         } else if space.is_empty() && !after.is_empty() {
             return Err(Error::input("A closing quote must be followed by a space."));
         }
@@ -28,7 +34,9 @@ pub fn split(text: &str) -> Result<Vec<Vec<u8>>> {
 
 /// A word up to its closing quote, and what follows that.
 fn quoted(mut rest: &[u8], quote: u8) -> Result<(Vec<u8>, &[u8])> {
-    let hex = |high: u8, low: u8| Some((char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8);
+    let hex = |high: u8, low: u8| {
+        Some((char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8)
+    };
     let mut word = Vec::new();
     loop {
         let (byte, length) = match *rest {
@@ -55,7 +63,10 @@ mod tests {
     #[test]
     fn quotes_hold_spaces_and_escapes() {
         let words = split(r#" SET  "a b\n\xff\"" 'it\'s \n' "" O'Neil "#).unwrap();
-        assert_eq!(words, [&b"SET"[..], b"a b\n\xff\"", b"it's \\n", b"", b"O'Neil"]);
+        assert_eq!(
+            words,
+            [&b"SET"[..], b"a b\n\xff\"", b"it's \\n", b"", b"O'Neil"]
+        );
         for wrong in ["GET \"a", "GET \"a\"b", "GET a\nDEL a"] {
             assert!(split(wrong).is_err(), "{wrong}");
         }

@@ -27,7 +27,11 @@ pub fn adjust(
         match tokens.key(first) {
             "table" => edits.replace(tokens.span(first), "SELECT * FROM "),
             // A cursor cannot hold a write, and a leading comment keeps the driver from trying.
-            "with" if (first..last).any(|at| matches!(tokens.key(at), "insert" | "update" | "delete" | "merge")) => {
+            "with"
+                if (first..last).any(|at| {
+                    matches!(tokens.key(at), "insert" | "update" | "delete" | "merge")
+                }) =>
+            {
                 edits.insert(start, "/**/ ");
             }
             _ => {}
@@ -35,7 +39,11 @@ pub fn adjust(
     }
     // Only a block has semicolons inside, and it needs its last one too.
     let is_block = (first..last).any(|at| !is_code(&at));
-    if syntax.semicolon_after.iter().any(|word| word.eq_ignore_ascii_case(tokens.key(first))) {
+    if syntax
+        .semicolon_after
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(tokens.key(first)))
+    {
         edits.replace(end..tokens.source.len(), ";");
     } else if last + 1 < tokens.len() && !is_block {
         edits.replace(end..tokens.source.len(), "");
@@ -43,24 +51,47 @@ pub fn adjust(
     // A driver that pastes values into the text must find the markers where the engine would.
     if driver.drop_comments || tokens.doubtful_comments || prepared {
         let is_plain_hint = |text: &str| {
-            let inner = text.strip_prefix("/*+").and_then(|text| text.strip_suffix("*/"));
-            inner.is_some_and(|hint| hint.chars().all(|c| c.is_alphanumeric() || " \n\r\t_(),.@=".contains(c)))
+            let inner = text
+                .strip_prefix("/*+")
+                .and_then(|text| text.strip_suffix("*/"));
+            inner.is_some_and(|hint| {
+                hint.chars()
+                    .all(|c| c.is_alphanumeric() || " \n\r\t_(),.@=".contains(c))
+            })
         };
-        for comment in tokens.comments.iter().filter(|span| !is_plain_hint(&tokens.source[(*span).clone()])) {
+        for comment in tokens
+            .comments
+            .iter()
+            .filter(|span| !is_plain_hint(&tokens.source[(*span).clone()]))
+        {
             edits.replace(comment.clone(), " ");
         }
     }
-    for binding in bindings.iter().filter(|binding| tokens.key(binding.token) != "?") {
+    for binding in bindings
+        .iter()
+        .filter(|binding| tokens.key(binding.token) != "?")
+    {
         edits.replace(tokens.span(binding.token), "?");
     }
     operators_as_functions(tokens, driver, &mut edits);
     for at in (first..=last).filter(|at| tokens.kind(*at) == Kind::Symbol) {
         let symbol = tokens.key(at);
-        if matches!(symbol, "-" | "/") && tokens.touches_previous(at) && tokens.before(at) == symbol && prepared {
+        if matches!(symbol, "-" | "/")
+            && tokens.touches_previous(at)
+            && tokens.before(at) == symbol
+            && prepared
+        {
             edits.insert(tokens.span(at).start, " ");
         } else if symbol.contains('?') {
-            let marks = if driver.double_question_marks && prepared { "??" } else { "?" };
-            edits.replace(tokens.span(at), symbol.replace("??", "?").replace('?', marks));
+            let marks = if driver.double_question_marks && prepared {
+                "??"
+            } else {
+                "?"
+            };
+            edits.replace(
+                tokens.span(at),
+                symbol.replace("??", "?").replace('?', marks),
+            );
         }
     }
     if let Some(rows) = max_rows.filter(|_| driver.lower_limit)
@@ -77,9 +108,13 @@ fn own_limit(tokens: &Tokens<'_>, mut first: usize, mut last: usize) -> Option<u
     while tokens.key(first) == "(" && tokens.partner(first) == last {
         (first, last) = (first + 1, last - 1);
     }
-    let is_query = matches!(tokens.key(first), "select" | "with" | "table" | "values" | "(")
-        && !(first..last).any(|at| matches!(tokens.key(at), "update" | "delete" | "into"));
-    let mut outermost = std::iter::successors(Some(first), |at| Some(tokens.skip(*at))).take_while(|at| *at < last);
+    let is_query = matches!(
+        tokens.key(first),
+        "select" | "with" | "table" | "values" | "("
+    ) && !(first..last)
+        .any(|at| matches!(tokens.key(at), "update" | "delete" | "into"));
+    let mut outermost =
+        std::iter::successors(Some(first), |at| Some(tokens.skip(*at))).take_while(|at| *at < last);
     outermost.find_map(|at| match tokens.key(at) {
         _ if !is_query || tokens.before(at) == "." => None,
         "limit" if tokens.key(at + 2) == "," => Some(at + 3),
@@ -93,9 +128,20 @@ fn own_limit(tokens: &Tokens<'_>, mut first: usize, mut last: usize) -> Option<u
 fn operators_as_functions(tokens: &Tokens<'_>, driver: &Workarounds, edits: &mut Edits) {
     let function = |at: usize| {
         let is_operator = tokens.kind(at) == Kind::Symbol && tokens.key(at).contains('?');
-        is_operator.then(|| driver.operator_functions.get(&tokens.key(at).replace("??", "?"))).flatten()
+        is_operator
+            .then(|| {
+                driver
+                    .operator_functions
+                    .get(&tokens.key(at).replace("??", "?"))
+            })
+            .flatten()
     };
-    let Some(tree) = (0..tokens.len()).find_map(function).and_then(|_| tree::parse(tokens)) else { return };
+    let Some(tree) = (0..tokens.len())
+        .find_map(function)
+        .and_then(|_| tree::parse(tokens))
+    else {
+        return;
+    };
     tree.walk(&mut |node| {
         if let Some(function) = function(node.mark.start).filter(|_| node.part == Part::Infix) {
             edits.insert(tokens.span(node.span.start).start, format!(" {function}("));

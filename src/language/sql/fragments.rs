@@ -13,7 +13,9 @@ use crate::profile::syntax::Syntax;
 pub fn parameter_names(syntax: &Syntax, text: &str) -> Result<Vec<String>> {
     let tokens = lex(text, syntax)?;
     let markers = (0..tokens.len()).filter(|at| tokens.kind(*at) == Kind::Marker);
-    let names: IndexSet<_> = markers.map(|at| tokens.key(at).trim_start_matches(':').to_owned()).collect();
+    let names: IndexSet<_> = markers
+        .map(|at| tokens.key(at).trim_start_matches(':').to_owned())
+        .collect();
     Ok(names.into_iter().collect())
 }
 
@@ -22,22 +24,32 @@ pub fn with_true_division(syntax: &Syntax, expression: &str) -> Result<String> {
     let tokens = lex(expression, syntax)?;
     let (mut edits, mut at) = (Edits::default(), 0);
     while at < tokens.len() {
-        let opening = if tokens.is_name(at + 1) { at + 2 } else { at + 1 };
+        let opening = if tokens.is_name(at + 1) {
+            at + 2
+        } else {
+            at + 1
+        };
         if tokens.key(at) == "/"
             && tokens.key(opening) == "("
             && !matches!(tokens.key(tokens.skip(opening)), "filter" | "over" | "::")
         {
             edits.replace(tokens.span(at), "* CAST(1 AS DOUBLE PRECISION) / NULLIF(");
             edits.insert(tokens.span(tokens.partner(opening)).end, ", 0)");
-        } else if tokens.key(at) == "/" && tokens.key(at + 1).parse::<u64>().is_ok() && tokens.key(at + 2) != "::" {
+        } else if tokens.key(at) == "/"
+            && tokens.key(at + 1).parse::<u64>().is_ok()
+            && tokens.key(at + 2) != "::"
+        {
             edits.insert(tokens.span(at + 1).end, ".0");
         }
         // An aggregate's argument is computed row by row, as it is written.
-        let is_wrapper =
-            at == 0 || !tokens.is_name(at - 1) || matches!(tokens.key(at - 1), "round" | "coalesce" | "abs");
+        let is_wrapper = at == 0
+            || !tokens.is_name(at - 1)
+            || matches!(tokens.key(at - 1), "round" | "coalesce" | "abs");
         at = if is_wrapper { at + 1 } else { tokens.skip(at) };
     }
-    Ok(edits.apply(expression).unwrap_or_else(|| expression.to_owned()))
+    Ok(edits
+        .apply(expression)
+        .unwrap_or_else(|| expression.to_owned()))
 }
 
 impl Runnable {
@@ -51,12 +63,21 @@ impl Runnable {
         };
         // Any other first word could be taken for an option, such as ANALYZE, which runs the statement.
         let tokens = lex(self.text(), &profile.syntax)?;
-        match (0..tokens.len()).map(|at| tokens.key(at)).find(|key| *key != "(") {
+        match (0..tokens.len())
+            .map(|at| tokens.key(at))
+            .find(|key| *key != "(")
+        {
             Some("select" | "with" | "values" | "table" | "from") if self.reads_only() => {
                 let text = format!("{} {}", prefix.as_str(), self.text());
-                Ok(Self::new(text.trim_start().to_owned(), self.params().to_vec(), true))
+                Ok(Self::new(
+                    text.trim_start().to_owned(),
+                    self.params().to_vec(),
+                    true,
+                ))
             }
-            _ => Err(Error::refused("Give explain_query a SELECT, without EXPLAIN before it.")),
+            _ => Err(Error::refused(
+                "Give explain_query a SELECT, without EXPLAIN before it.",
+            )),
         }
     }
 }

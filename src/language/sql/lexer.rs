@@ -11,8 +11,8 @@ pub const DEEPEST_NESTING: usize = 1000;
 /// MySQL and MariaDB both run an executable comment up to this version, and differ beyond it.
 const VERSION_THAT_ALWAYS_RUNS: u32 = 50699;
 const LONG_SYMBOLS: [&str; 25] = [
-    "->>", "#>>", "<=>", "!~*", "<->", "::", "||", "<=", ">=", "<>", "!=", "^=", "==", "->", "=>", ":=", "~*", "!~",
-    "&&", "<<", ">>", "@>", "<@", "#>", "@@",
+    "->>", "#>>", "<=>", "!~*", "<->", "::", "||", "<=", ">=", "<>", "!=", "^=", "==", "->", "=>",
+    ":=", "~*", "!~", "&&", "<<", ">>", "@>", "<@", "#>", "@@",
 ];
 
 pub fn lex<'a>(source: &'a str, syntax: &Syntax) -> Result<Tokens<'a>> {
@@ -23,13 +23,28 @@ pub fn lex<'a>(source: &'a str, syntax: &Syntax) -> Result<Tokens<'a>> {
         )));
     }
     if source.contains('\0') {
-        return Err(Error::input("The statement holds a NUL character. Remove it, or pass the value in `params`."));
+        return Err(Error::input(
+            "The statement holds a NUL character. Remove it, or pass the value in `params`.",
+        ));
     }
     let list = Vec::with_capacity(source.len().min(1024) / 4);
-    let tokens =
-        Tokens { source, lower: source.to_ascii_lowercase(), list, comments: Vec::new(), doubtful_comments: false };
-    let mut lexer =
-        Lexer { syntax, source, tokens, at: 0, open: Vec::new(), subscripts: 0, bracket_end: 0, in_executable: false };
+    let tokens = Tokens {
+        source,
+        lower: source.to_ascii_lowercase(),
+        list,
+        comments: Vec::new(),
+        doubtful_comments: false,
+    };
+    let mut lexer = Lexer {
+        syntax,
+        source,
+        tokens,
+        at: 0,
+        open: Vec::new(),
+        subscripts: 0,
+        bracket_end: 0,
+        in_executable: false,
+    };
     while lexer.at < source.len() {
         lexer.step()?;
     }
@@ -57,7 +72,9 @@ struct Lexer<'a, 's> {
 
 /// Spaces on some engines, letters or errors on others.
 fn is_odd_space(c: char) -> bool {
-    c.is_whitespace() || c.is_control() || matches!(c, '\u{180e}' | '\u{200b}' | '\u{2060}' | '\u{feff}')
+    c.is_whitespace()
+        || c.is_control()
+        || matches!(c, '\u{180e}' | '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 
 impl<'a> Lexer<'a, '_> {
@@ -66,7 +83,11 @@ impl<'a> Lexer<'a, '_> {
     }
 
     fn byte(&self, offset: usize) -> u8 {
-        self.source.as_bytes().get(self.at + offset).copied().unwrap_or(0)
+        self.source
+            .as_bytes()
+            .get(self.at + offset)
+            .copied()
+            .unwrap_or(0)
     }
 
     fn step(&mut self) -> Result<()> {
@@ -81,8 +102,12 @@ impl<'a> Lexer<'a, '_> {
                 Some(true) => self.push(Kind::Symbol, 1),
                 known => self.line_comment(known.is_none()),
             },
-            (b'#', _) if self.known(syntax.hash_comments, "#", "hash_comments")? => self.line_comment(false),
-            (b'/', b'/') if self.known(syntax.slash_comments, "//", "slash_comments")? => self.line_comment(false),
+            (b'#', _) if self.known(syntax.hash_comments, "#", "hash_comments")? => {
+                self.line_comment(false)
+            }
+            (b'/', b'/') if self.known(syntax.slash_comments, "//", "slash_comments")? => {
+                self.line_comment(false)
+            }
             (b'/', b'*') => self.block_comment(),
             (b'*', b'/') if self.in_executable => {
                 self.in_executable = false;
@@ -100,7 +125,10 @@ impl<'a> Lexer<'a, '_> {
             (b':', _) if self.starts_named_marker() => self.push(Kind::Marker, 1 + self.letters(1)),
             (b'@', b'@') if self.letters(2) > 0 && !syntax.question_operators => self.variable(2),
             (b'@', _) if self.letters(1) > 0 && !self.touches_value() => self.variable(1),
-            (b'\\', _) => Err(self.wrong("A backslash stands outside any string", "Client commands are not SQL")),
+            (b'\\', _) => Err(self.wrong(
+                "A backslash stands outside any string",
+                "Client commands are not SQL",
+            )),
             _ => match self.rest().chars().next() {
                 Some(c) if is_odd_space(c) => self.comment(c.len_utf8(), true),
                 _ if self.letters(0) > 0 => self.word(self.letters(0)),
@@ -123,19 +151,29 @@ impl<'a> Lexer<'a, '_> {
     fn follows_value(&self) -> bool {
         let last = self.tokens.len().wrapping_sub(1);
         match self.tokens.kind(last) {
-            Kind::Word => self.tokens.before(last) == "." || !words::precedes_value(self.tokens.key(last)),
+            Kind::Word => {
+                self.tokens.before(last) == "." || !words::precedes_value(self.tokens.key(last))
+            }
             Kind::Symbol => matches!(self.tokens.key(last), ")" | "]"),
             kind => kind != Kind::End,
         }
     }
 
     fn touches_value(&self) -> bool {
-        self.tokens.list.last().is_some_and(|last| last.end == self.at) && self.follows_value()
+        self.tokens
+            .list
+            .last()
+            .is_some_and(|last| last.end == self.at)
+            && self.follows_value()
     }
 
     /// A colon also makes slices, labels and JSON pairs.
     fn starts_named_marker(&self) -> bool {
-        let after_word = self.tokens.list.last().is_some_and(|last| last.end == self.at && last.kind == Kind::Word);
+        let after_word = self
+            .tokens
+            .list
+            .last()
+            .is_some_and(|last| last.end == self.at && last.kind == Kind::Word);
         let length = self.letters(1);
         let quotes = self.byte(1) == b'$' || matches!(self.byte(1 + length), b'\'' | b'&');
         length > 0 && self.subscripts == 0 && !(quotes || after_word || self.touches_value())
@@ -151,14 +189,20 @@ impl<'a> Lexer<'a, '_> {
 
     fn push(&mut self, kind: Kind, length: usize) -> Result<()> {
         let partner = self.tokens.len();
-        self.tokens.list.push(Token { kind, start: self.at, end: self.at + length, partner });
+        self.tokens.list.push(Token {
+            kind,
+            start: self.at,
+            end: self.at + length,
+            partner,
+        });
         self.advance(length)
     }
 
     fn comment(&mut self, length: usize, doubtful: bool) -> Result<()> {
         // Drivers look for their escapes, `{…}` and `--(*…*)--`, without always minding comments.
         let text = &self.rest()[..length];
-        self.tokens.doubtful_comments |= doubtful || text.contains('{') || text.contains("(*") || text.contains("*(");
+        self.tokens.doubtful_comments |=
+            doubtful || text.contains('{') || text.contains("(*") || text.contains("*(");
         self.tokens.comments.push(self.at..self.at + length);
         self.advance(length)
     }
@@ -168,13 +212,21 @@ impl<'a> Lexer<'a, '_> {
         let length = rest.find(['\n', '\r']).unwrap_or(rest.len());
         // Engines disagree on what else ends a line, and on whether a backslash continues one.
         let lone_return = self.byte(length) == b'\r' && self.byte(length + 1) != b'\n';
-        let odd = rest[..length].contains(|c| c == '\\' || (c != ' ' && c != '\t' && is_odd_space(c)));
+        let odd =
+            rest[..length].contains(|c| c == '\\' || (c != ' ' && c != '\t' && is_odd_space(c)));
         self.comment(length, doubtful || lone_return || odd)
     }
 
     fn block_comment(&mut self) -> Result<()> {
-        let marked = self.byte(2) == b'!' || (self.byte(2).is_ascii_alphabetic() && self.byte(3) == b'!');
-        if marked && self.known(self.syntax.executable_comments, "/*!", "executable_comments")? {
+        let marked =
+            self.byte(2) == b'!' || (self.byte(2).is_ascii_alphabetic() && self.byte(3) == b'!');
+        if marked
+            && self.known(
+                self.syntax.executable_comments,
+                "/*!",
+                "executable_comments",
+            )?
+        {
             return self.executable_comment();
         }
         let (mut length, mut depth, mut inner) = (2, 1, false);
@@ -182,7 +234,13 @@ impl<'a> Lexer<'a, '_> {
             match (self.byte(length), self.byte(length + 1)) {
                 (0, _) => return Err(self.unclosed("comment")),
                 (b'*', b'/') => (depth, length) = (depth - 1, length + 2),
-                (b'/', b'*') if self.known(self.syntax.nested_comments, "/* in a comment", "nested_comments")? => {
+                (b'/', b'*')
+                    if self.known(
+                        self.syntax.nested_comments,
+                        "/* in a comment",
+                        "nested_comments",
+                    )? =>
+                {
                     (depth, length, inner) = (depth + 1, length + 2, true);
                 }
                 (b'/', b'*') => (length, inner) = (length + 1, true),
@@ -195,9 +253,13 @@ impl<'a> Lexer<'a, '_> {
 
     /// Its marks count as comments that must go, and what lies between them as code.
     fn executable_comment(&mut self) -> Result<()> {
-        let digits = self.rest()[3..].bytes().take_while(u8::is_ascii_digit).count();
+        let digits = self.rest()[3..]
+            .bytes()
+            .take_while(u8::is_ascii_digit)
+            .count();
         let version = self.rest()[3..3 + digits].parse::<u32>();
-        let runs = digits == 0 || (digits == 5 && version.is_ok_and(|version| version <= VERSION_THAT_ALWAYS_RUNS));
+        let runs = digits == 0
+            || (digits == 5 && version.is_ok_and(|version| version <= VERSION_THAT_ALWAYS_RUNS));
         if self.byte(2) != b'!' || !runs || self.in_executable {
             return Err(Error::refused(format!(
                 "Refused: whether the executable comment at {} runs depends on the server. Write its content as plain SQL.",
@@ -254,14 +316,20 @@ impl<'a> Lexer<'a, '_> {
             byte if byte.is_ascii_graphic() && byte != b'\'' => char::from(byte),
             _ => return Err(self.wrong("This q'…' string has an unusual delimiter", "Use q'[…]'")),
         };
-        let length = self.rest()[prefix + 2..].find(&format!("{close}'")).ok_or_else(|| self.unclosed("string"))?;
+        let length = self.rest()[prefix + 2..]
+            .find(&format!("{close}'"))
+            .ok_or_else(|| self.unclosed("string"))?;
         self.push(Kind::Text, prefix + length + 4)
     }
 
     fn quoted_name(&mut self, close: u8) -> Result<()> {
-        let length = self.quoted_length(0, close, false).ok_or_else(|| self.unclosed("quoted name"))?;
+        let length = self
+            .quoted_length(0, close, false)
+            .ok_or_else(|| self.unclosed("quoted name"))?;
         let (syntax, name) = (self.syntax, &self.rest()[1..length - 1]);
-        if name.contains('\\') && (syntax.backslash_escapes != Some(false) || syntax.backslash_in_names) {
+        if name.contains('\\')
+            && (syntax.backslash_escapes != Some(false) || syntax.backslash_in_names)
+        {
             return Err(self.ambiguous("a backslash in a quoted name", "backslash_escapes"));
         }
         let holds_code = || name.contains(['\'', '"', '(', ';', '-', '/', '#', '$', '[', '{']);
@@ -272,48 +340,87 @@ impl<'a> Lexer<'a, '_> {
             return Err(self.ambiguous("three quotes", "triple_quoted_strings"));
         }
         // `]]` is an escape on one engine and the name's end on another, and drivers know neither.
-        if close == b']' && name.contains(']') && name.contains(['\'', '"', '`', ';', '(', '-', '/']) {
-            return Err(self.wrong("This bracketed name could end in two places", "Use double quotes"));
+        if close == b']'
+            && name.contains(']')
+            && name.contains(['\'', '"', '`', ';', '(', '-', '/'])
+        {
+            return Err(self.wrong(
+                "This bracketed name could end in two places",
+                "Use double quotes",
+            ));
         }
         self.push(Kind::QuotedName, length)
     }
 
     fn word(&mut self, length: usize) -> Result<()> {
         let word = &self.rest()[..length];
-        let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| word.eq_ignore_ascii_case(prefix));
+        let is = |prefixes: &[&str]| {
+            prefixes
+                .iter()
+                .any(|prefix| word.eq_ignore_ascii_case(prefix))
+        };
         match (self.byte(length), self.byte(length + 1)) {
-            (b'\'', _) if is(&["q", "nq"]) && self.known(self.syntax.q_strings, "q'", "q_strings")? => {
+            (b'\'', _)
+                if is(&["q", "nq"]) && self.known(self.syntax.q_strings, "q'", "q_strings")? =>
+            {
                 return self.q_string(length);
             }
             (b'\'', _) if is(&["n", "e", "x", "b", "r"]) => return self.string(length),
-            (b'"', _) if is(&["r"]) && self.syntax.double_quoted_strings => return self.string(length),
+            (b'"', _) if is(&["r"]) && self.syntax.double_quoted_strings => {
+                return self.string(length);
+            }
             (b'&', b'\'') if is(&["u"]) => return self.string(2),
             (b'&', b'"') if is(&["u"]) => {
-                return Err(Error::refused("Refused: a U&\"…\" name hides what it names. Write its letters out."));
+                return Err(Error::refused(
+                    "Refused: a U&\"…\" name hides what it names. Write its letters out.",
+                ));
             }
             _ => {}
         }
-        let is_symbol = |c: char| !c.is_ascii() && (!c.is_alphanumeric() || ('\u{ff01}'..='\u{ff5e}').contains(&c));
-        if let Some(symbol) = word.chars().find(|c| !self.syntax.symbols_in_names && is_symbol(*c)) {
-            return Err(self.wrong(&format!("{symbol:?} stands outside quotes"), "Use ASCII, or quote the name"));
+        let is_symbol = |c: char| {
+            !c.is_ascii() && (!c.is_alphanumeric() || ('\u{ff01}'..='\u{ff5e}').contains(&c))
+        };
+        if let Some(symbol) = word
+            .chars()
+            .find(|c| !self.syntax.symbols_in_names && is_symbol(*c))
+        {
+            return Err(self.wrong(
+                &format!("{symbol:?} stands outside quotes"),
+                "Use ASCII, or quote the name",
+            ));
         }
         self.push(Kind::Word, length)
     }
 
     fn number(&mut self) -> Result<()> {
-        let run = |from: usize, test: fn(&u8) -> bool| from + self.rest().bytes().skip(from).take_while(test).count();
+        let run = |from: usize, test: fn(&u8) -> bool| {
+            from + self.rest().bytes().skip(from).take_while(test).count()
+        };
         let digits = |from| run(from, u8::is_ascii_digit);
         let is_hex = self.byte(0) == b'0' && self.byte(1) | 0x20 == b'x';
-        let whole = if is_hex { run(2, u8::is_ascii_hexdigit) } else { digits(0) };
+        let whole = if is_hex {
+            run(2, u8::is_ascii_hexdigit)
+        } else {
+            digits(0)
+        };
         let qualified = self.tokens.before(self.tokens.len()) == "."
-            && self.tokens.list.last().is_some_and(|dot| dot.end == self.at);
-        let mut length = if self.byte(whole) == b'.' && !is_hex { digits(whole + 1) } else { whole };
+            && self
+                .tokens
+                .list
+                .last()
+                .is_some_and(|dot| dot.end == self.at);
+        let mut length = if self.byte(whole) == b'.' && !is_hex {
+            digits(whole + 1)
+        } else {
+            whole
+        };
         let sign = usize::from(matches!(self.byte(length + 1), b'+' | b'-'));
         if self.byte(length) | 0x20 == b'e' && self.byte(length + 1 + sign).is_ascii_digit() {
             length = digits(length + 1 + sign);
         }
         let glued = self.letters(length) > 0;
-        if self.syntax.digits_start_names && whole > 0 && (qualified || (glued && length == whole)) {
+        if self.syntax.digits_start_names && whole > 0 && (qualified || (glued && length == whole))
+        {
             return self.word(self.letters(0));
         }
         // Engines disagree on where `1e`, `0x1` or `1f` ends when letters follow.
@@ -331,9 +438,14 @@ impl<'a> Lexer<'a, '_> {
     fn dollar(&mut self) -> Result<()> {
         let rest = self.rest();
         if self.byte(1).is_ascii_digit() {
-            return self.push(Kind::Marker, 1 + rest[1..].bytes().take_while(u8::is_ascii_digit).count());
+            return self.push(
+                Kind::Marker,
+                1 + rest[1..].bytes().take_while(u8::is_ascii_digit).count(),
+            );
         }
-        let tag = rest[1..].find(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_').unwrap_or(0);
+        let tag = rest[1..]
+            .find(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_')
+            .unwrap_or(0);
         let (known, key) = match tag {
             0 => (self.syntax.dollar_strings, "dollar_strings"),
             _ => (self.syntax.tagged_strings, "tagged_strings"),
@@ -352,11 +464,19 @@ impl<'a> Lexer<'a, '_> {
     fn question_mark(&mut self) -> Result<()> {
         if self.syntax.question_operators && self.follows_value() {
             let operators = ["??|", "??&", "??", "?|", "?&", "@?", "?"];
-            let operator = operators.iter().find(|operator| self.rest().starts_with(**operator));
+            let operator = operators
+                .iter()
+                .find(|operator| self.rest().starts_with(**operator));
             return self.push(Kind::Symbol, operator.map_or(1, |operator| operator.len()));
         }
         match self.byte(0) {
-            b'?' => self.push(Kind::Marker, 1 + self.rest()[1..].bytes().take_while(u8::is_ascii_digit).count()),
+            b'?' => self.push(
+                Kind::Marker,
+                1 + self.rest()[1..]
+                    .bytes()
+                    .take_while(u8::is_ascii_digit)
+                    .count(),
+            ),
             _ => self.push(Kind::Symbol, 1),
         }
     }
@@ -386,16 +506,23 @@ impl<'a> Lexer<'a, '_> {
             }
             b'(' => self.open.push(position),
             b')' => {
-                let open = self.open.pop().ok_or_else(|| self.wrong("A `)` closes nothing", "Remove it"))?;
+                let open = self
+                    .open
+                    .pop()
+                    .ok_or_else(|| self.wrong("A `)` closes nothing", "Remove it"))?;
                 self.push(Kind::Symbol, 1)?;
-                (self.tokens.list[open].partner, self.tokens.list[position].partner) = (position, open);
+                (
+                    self.tokens.list[open].partner,
+                    self.tokens.list[position].partner,
+                ) = (position, open);
                 return Ok(());
             }
             b'[' => {
                 self.subscripts += 1;
                 if self.syntax.bracket_names.is_none() && self.bracket_end <= self.at {
-                    let length =
-                        self.quoted_length(0, b']', false).ok_or_else(|| self.ambiguous("[", "bracket_names"))?;
+                    let length = self
+                        .quoted_length(0, b']', false)
+                        .ok_or_else(|| self.ambiguous("[", "bracket_names"))?;
                     self.bracket_end = self.at + length - 1;
                 }
             }
@@ -407,7 +534,10 @@ impl<'a> Lexer<'a, '_> {
             }
             b',' | b'.' | b'*' | b';' => {}
             _ => {
-                if let Some(symbol) = LONG_SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
+                if let Some(symbol) = LONG_SYMBOLS
+                    .iter()
+                    .find(|symbol| rest.starts_with(**symbol))
+                {
                     return self.push(Kind::Symbol, symbol.len());
                 }
             }
@@ -420,7 +550,9 @@ impl<'a> Lexer<'a, '_> {
         let name = self.letters(1);
         let kind = self.rest()[1 + name..].strip_prefix(':')?;
         let length = kind.find(|c: char| !c.is_ascii_alphanumeric() && !" (),_".contains(c))?;
-        let is_type = kind.trim_start().starts_with(|c: char| c.is_ascii_uppercase());
+        let is_type = kind
+            .trim_start()
+            .starts_with(|c: char| c.is_ascii_uppercase());
         (name > 0 && is_type && kind[length..].starts_with('}')).then_some(name + length + 3)
     }
 
@@ -441,12 +573,21 @@ impl<'a> Lexer<'a, '_> {
     }
 
     fn wrong(&self, cause: &str, advice: &str) -> Error {
-        Error::input(format!("Syntax error: {cause}, at {}. {advice}.", self.place()))
+        Error::input(format!(
+            "Syntax error: {cause}, at {}. {advice}.",
+            self.place()
+        ))
     }
 
     fn place(&self) -> String {
         let before = &self.source[..self.at];
-        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        let column = before
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .count()
+            + 1;
         format!("line {}, column {column}", before.matches('\n').count() + 1)
     }
 }

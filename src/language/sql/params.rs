@@ -21,7 +21,10 @@ enum Style<'a> {
 
 fn style(marker: &str) -> Style<'_> {
     let name = marker[1..].split(':').next().unwrap_or_default();
-    let number = name.strip_prefix("param").or_else(|| name.strip_prefix('p')).unwrap_or(name);
+    let number = name
+        .strip_prefix("param")
+        .or_else(|| name.strip_prefix('p'))
+        .unwrap_or(name);
     match number.parse() {
         _ if name.is_empty() => Style::Positional,
         Ok(number) if number_follows(marker, name) => Style::Numbered(number),
@@ -36,17 +39,29 @@ fn number_follows(marker: &str, name: &str) -> bool {
 
 pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
     // A routine's body has markers of its own.
-    if values == 0 && matches!(tokens.key(0), "create" | "alter" | "prepare" | "declare" | "begin") {
+    if values == 0
+        && matches!(
+            tokens.key(0),
+            "create" | "alter" | "prepare" | "declare" | "begin"
+        )
+    {
         return Ok(Vec::new());
     }
     let of_kind = |kind| (0..tokens.len()).filter(move |at| tokens.kind(*at) == kind);
     let mut markers: Vec<_> = of_kind(Kind::Marker).collect();
     if markers.is_empty() && values > 0 {
-        markers = of_kind(Kind::Variable).filter(|at| !tokens.key(*at).starts_with("@@")).collect();
+        markers = of_kind(Kind::Variable)
+            .filter(|at| !tokens.key(*at).starts_with("@@"))
+            .collect();
     }
     let styles: Vec<_> = markers.iter().map(|at| style(tokens.key(*at))).collect();
-    if styles.windows(2).any(|pair| std::mem::discriminant(&pair[0]) != std::mem::discriminant(&pair[1])) {
-        return Err(Error::input("The statement mixes styles of parameter markers. Use one: ?, $1, :name or @param0."));
+    if styles
+        .windows(2)
+        .any(|pair| std::mem::discriminant(&pair[0]) != std::mem::discriminant(&pair[1]))
+    {
+        return Err(Error::input(
+            "The statement mixes styles of parameter markers. Use one: ?, $1, :name or @param0.",
+        ));
     }
     let first_number = usize::from(!styles.contains(&Style::Numbered(0)));
     let mut names = HashMap::new();
@@ -58,7 +73,10 @@ pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
             Style::Numbered(number) => number - first_number,
             Style::Named(name) => *names.entry(*name).or_insert(next),
         };
-        bindings.push(Binding { token: *token, value });
+        bindings.push(Binding {
+            token: *token,
+            value,
+        });
     }
     let used: HashSet<_> = bindings.iter().map(|binding| binding.value).collect();
     let wanted = used.iter().max().map_or(0, |last| last.saturating_add(1));
@@ -66,7 +84,11 @@ pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
         return Ok(bindings);
     }
     if !names.is_empty() && markers.len() == values {
-        return Ok(markers.into_iter().enumerate().map(|(value, token)| Binding { token, value }).collect());
+        return Ok(markers
+            .into_iter()
+            .enumerate()
+            .map(|(value, token)| Binding { token, value })
+            .collect());
     }
     Err(Error::input(if wanted == values {
         format!(

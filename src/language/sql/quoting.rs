@@ -5,7 +5,11 @@ use crate::profile::syntax::{IdentifierCase, Quote, Syntax};
 
 /// A stored name in the engine's quotes.
 pub fn quote_name(syntax: &Syntax, name: &str) -> String {
-    let name = if syntax.backslash_in_names { name.replace('\\', "\\\\") } else { name.to_owned() };
+    let name = if syntax.backslash_in_names {
+        name.replace('\\', "\\\\")
+    } else {
+        name.to_owned()
+    };
     match syntax.quote {
         Quote::None if is_plain(&name) => name,
         Quote::Double | Quote::None => format!("\"{}\"", name.replace('"', "\"\"")),
@@ -16,7 +20,10 @@ pub fn quote_name(syntax: &Syntax, name: &str) -> String {
 
 /// A stored name as it must be written in SQL: bare if that finds it, else quoted.
 pub fn show_name(syntax: &Syntax, name: &str) -> String {
-    if is_plain(name) && stored_name(syntax, name) == name && !is_reserved(syntax, &name.to_lowercase()) {
+    if is_plain(name)
+        && stored_name(syntax, name) == name
+        && !is_reserved(syntax, &name.to_lowercase())
+    {
         name.to_owned()
     } else {
         quote_name(syntax, name)
@@ -26,8 +33,16 @@ pub fn show_name(syntax: &Syntax, name: &str) -> String {
 /// A string literal that the engine reads as `text`. Where its escapes are unknown, backslashes are
 /// doubled, so that the literal ends in the same place either way.
 pub fn quote_text(syntax: &Syntax, text: &str) -> String {
-    let text = if syntax.backslash_escapes == Some(false) { text.to_owned() } else { text.replace('\\', "\\\\") };
-    let prefix = if syntax.national_strings && !text.is_ascii() { "N" } else { "" };
+    let text = if syntax.backslash_escapes == Some(false) {
+        text.to_owned()
+    } else {
+        text.replace('\\', "\\\\")
+    };
+    let prefix = if syntax.national_strings && !text.is_ascii() {
+        "N"
+    } else {
+        ""
+    };
     format!("{prefix}'{}'", text.replace('\'', "''"))
 }
 
@@ -45,6 +60,7 @@ pub fn is_reserved(syntax: &Syntax, word: &str) -> bool {
 }
 
 pub fn is_plain(name: &str) -> bool {
-    let is_letter = |c: char| c == '_' || (c.is_alphanumeric() && !('\u{ff01}'..='\u{ff5e}').contains(&c));
+    let is_letter =
+        |c: char| c == '_' || (c.is_alphanumeric() && !('\u{ff01}'..='\u{ff5e}').contains(&c));
     name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(is_letter)
 }

@@ -16,16 +16,33 @@ pub fn profile(part: &str) -> Profile {
         "cockroach" => format!("'postgres-sql', '{part}-sql'"),
         _ => format!("'{part}-sql'"),
     };
-    std::fs::write(folder.path().join("tested.toml"), format!("include = [{parts}]")).unwrap();
+    std::fs::write(
+        folder.path().join("tested.toml"),
+        format!("include = [{parts}]"),
+    )
+    .unwrap();
     let mut registry = Registry::built_in();
     registry.add_folder(folder.path()).unwrap();
-    let answers = [("standard_strings", "on"), ("sql_mode", "mode:"), ("h2_mode", "REGULAR")];
-    let answers: BTreeMap<_, _> = answers.into_iter().map(|(probe, answer)| (probe.into(), answer.into())).collect();
-    registry.settle(&registry.get("tested").unwrap(), &answers).unwrap().0
+    let answers = [
+        ("standard_strings", "on"),
+        ("sql_mode", "mode:"),
+        ("h2_mode", "REGULAR"),
+    ];
+    let answers: BTreeMap<_, _> = answers
+        .into_iter()
+        .map(|(probe, answer)| (probe.into(), answer.into()))
+        .collect();
+    registry
+        .settle(&registry.get("tested").unwrap(), &answers)
+        .unwrap()
+        .0
 }
 
 const TABLES: [(&str, &str); 3] = [
-    ("customers", "id:integer name:varchar city:varchar email:varchar phone:varchar vip:boolean"),
+    (
+        "customers",
+        "id:integer name:varchar city:varchar email:varchar phone:varchar vip:boolean",
+    ),
     (
         "orders",
         "id:integer customer_id:integer city:varchar status:varchar amount:decimal(12,2) order_date:date \
@@ -43,13 +60,22 @@ impl Names for Shop {
 
     fn find_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
         let in_schema = name.schema.is_empty() || name.schema.eq_ignore_ascii_case("public");
-        let found = TABLES.iter().filter(|(table, _)| in_schema && table.eq_ignore_ascii_case(&name.name));
-        Ok(found.map(|(table, _)| TableName::new("public", *table)).collect())
+        let found = TABLES
+            .iter()
+            .filter(|(table, _)| in_schema && table.eq_ignore_ascii_case(&name.name));
+        Ok(found
+            .map(|(table, _)| TableName::new("public", *table))
+            .collect())
     }
 
     fn table(&self, name: &TableName) -> Result<Arc<Table>> {
-        let (_, columns) = TABLES.iter().find(|(table, _)| *table == name.name).unwrap();
-        let columns = columns.split_whitespace().filter_map(|column| column.split_once(':'));
+        let (_, columns) = TABLES
+            .iter()
+            .find(|(table, _)| *table == name.name)
+            .unwrap();
+        let columns = columns
+            .split_whitespace()
+            .filter_map(|column| column.split_once(':'));
         let mut table = Table::default();
         table.entry.name = name.clone();
         table.columns = columns
@@ -65,7 +91,11 @@ impl Names for Shop {
 }
 
 /// Prepares `text` as a read-only caller's, after `change` has had its say.
-pub fn prepare<'a>(profile: &Profile, text: &'a str, change: impl FnOnce(&mut Request<'a>)) -> Result<Prepared> {
+pub fn prepare<'a>(
+    profile: &Profile,
+    text: &'a str,
+    change: impl FnOnce(&mut Request<'a>),
+) -> Result<Prepared> {
     static OPEN: std::sync::LazyLock<Policy> = std::sync::LazyLock::new(Policy::default);
     let mut request = Request {
         text,

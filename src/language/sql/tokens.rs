@@ -50,7 +50,11 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn span(&self, at: usize) -> Range<usize> {
-        self.list.get(at).map_or(self.source.len()..self.source.len(), |token| token.start..token.end)
+        self.list
+            .get(at)
+            .map_or(self.source.len()..self.source.len(), |token| {
+                token.start..token.end
+            })
     }
 
     pub fn text(&self, at: usize) -> &'a str {
@@ -59,7 +63,11 @@ impl<'a> Tokens<'a> {
 
     /// The text of these tokens, with what lies between them.
     pub fn slice(&self, tokens: Range<usize>) -> &'a str {
-        if tokens.is_empty() { "" } else { &self.source[self.span(tokens.start).start..self.span(tokens.end - 1).end] }
+        if tokens.is_empty() {
+            ""
+        } else {
+            &self.source[self.span(tokens.start).start..self.span(tokens.end - 1).end]
+        }
     }
 
     /// The text in lower case, to compare with keywords and symbols. Quotes stay, so that a string
@@ -73,7 +81,9 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn are(&self, at: usize, keys: &[&str]) -> bool {
-        keys.iter().enumerate().all(|(offset, key)| self.key(at + offset) == *key)
+        keys.iter()
+            .enumerate()
+            .all(|(offset, key)| self.key(at + offset) == *key)
     }
 
     pub fn partner(&self, at: usize) -> usize {
@@ -113,9 +123,16 @@ impl<'a> Tokens<'a> {
         let start = text.find(open).unwrap_or(0) + 1;
         let inner = &text[start..text.len() - 1];
         if text[..start - 1].ends_with(['q', 'Q']) {
-            return inner.get(1..inner.len().saturating_sub(1)).unwrap_or(inner).into();
+            return inner
+                .get(1..inner.len().saturating_sub(1))
+                .unwrap_or(inner)
+                .into();
         }
-        if inner.contains(doubled) { inner.replace(doubled, close).into() } else { inner.into() }
+        if inner.contains(doubled) {
+            inner.replace(doubled, close).into()
+        } else {
+            inner.into()
+        }
     }
 
     /// A name as any engine could match it: without quotes or letter case.
@@ -131,7 +148,11 @@ impl<'a> Tokens<'a> {
 /// Going through upper case catches `ſ`, `ı` and `ﬁ`, which some engines take for `s`, `i` and `fi`.
 pub fn fold(name: &str) -> String {
     let name = name.trim_end();
-    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_uppercase().to_lowercase() }
+    if name.is_ascii() {
+        name.to_ascii_lowercase()
+    } else {
+        name.to_uppercase().to_lowercase()
+    }
 }
 
 /// Replacements for spans of a text. One that starts inside an earlier one is left out.
@@ -152,7 +173,8 @@ impl Edits {
         if self.0.is_empty() {
             return None;
         }
-        self.0.sort_by_key(|(span, _)| (span.start, !span.is_empty()));
+        self.0
+            .sort_by_key(|(span, _)| (span.start, !span.is_empty()));
         let (mut result, mut copied) = (String::with_capacity(source.len() + 32), 0);
         for (span, text) in self.0 {
             if span.start >= copied {

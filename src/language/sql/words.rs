@@ -23,5 +23,7 @@ pub fn listed(words: &str, word: &str) -> bool {
     let is_edge = |at: usize| words.as_bytes().get(at).is_none_or(u8::is_ascii_whitespace);
     !word.is_empty()
         && words.contains(word)
-        && words.match_indices(word).any(|(at, _)| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
+        && words
+            .match_indices(word)
+            .any(|(at, _)| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
 }

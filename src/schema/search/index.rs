@@ -72,7 +72,12 @@ impl<'a> Analyzer<'a> {
         if self.seen.len() == MOST_REMEMBERED {
             self.seen.clear();
         }
-        let cut = || terms(text).iter().map(|(term, share)| (self.vocabulary.add(term), *share)).collect();
+        let cut = || {
+            terms(text)
+                .iter()
+                .map(|(term, share)| (self.vocabulary.add(term), *share))
+                .collect()
+        };
         self.seen.entry(text).or_insert_with(cut).clone()
     }
 }
@@ -90,8 +95,14 @@ pub(super) fn column_texts<'a>(
     column: &'a crate::schema::OutlineColumn,
     synonyms: Option<&'a Synonyms>,
 ) -> impl Iterator<Item = &'a str> {
-    let more = synonyms.and_then(|synonyms| synonyms.columns.get(&*column.name)).into_iter().flatten();
-    [&*column.name].into_iter().chain(column.comment.as_deref()).chain(more.map(String::as_str))
+    let more = synonyms
+        .and_then(|synonyms| synonyms.columns.get(&*column.name))
+        .into_iter()
+        .flatten();
+    [&*column.name]
+        .into_iter()
+        .chain(column.comment.as_deref())
+        .chain(more.map(String::as_str))
 }
 
 impl SearchIndex {
@@ -99,19 +110,37 @@ impl SearchIndex {
     pub fn new(tables: Vec<Outline>, synonyms: HashMap<usize, Synonyms>) -> Self {
         let families = families(&tables, &synonyms);
         let mut head: Vec<_> = (0..tables.len()).collect();
-        families.iter().for_each(|(last, members)| members.iter().for_each(|member| head[*member] = *last));
-        let usual_width = tables.iter().map(|table| table.columns.len()).sum::<usize>() / tables.len().max(1);
+        families
+            .iter()
+            .for_each(|(last, members)| members.iter().for_each(|member| head[*member] = *last));
+        let usual_width = tables
+            .iter()
+            .map(|table| table.columns.len())
+            .sum::<usize>()
+            / tables.len().max(1);
 
         let mut analyzer = Analyzer::default();
         let mut postings = Vec::<Vec<Posting>>::new();
         let mut mentions = HashMap::<TermId, Mentions>::new();
-        for (position, table) in tables.iter().enumerate().filter(|(position, _)| head[*position] == *position) {
+        for (position, table) in tables
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| head[*position] == *position)
+        {
             let words = synonyms.get(&position);
-            let members = families.get(&position).map_or(std::slice::from_ref(&position), Vec::as_slice);
-            let names = members.iter().map(|member| tables[*member].entry.name.name.as_str());
-            let described = words.iter().flat_map(|words| &words.table).chain(&table.entry.comment);
+            let members = families
+                .get(&position)
+                .map_or(std::slice::from_ref(&position), Vec::as_slice);
+            let names = members
+                .iter()
+                .map(|member| tables[*member].entry.name.name.as_str());
+            let described = words
+                .iter()
+                .flat_map(|words| &words.table)
+                .chain(&table.entry.comment);
             for title in names.clone().chain(described.map(String::as_str)) {
-                let characters = single_characters(title).map(|one| (analyzer.vocabulary.add(&one), 0.1));
+                let characters =
+                    single_characters(title).map(|one| (analyzer.vocabulary.add(&one), 0.1));
                 let characters: Vec<_> = characters.collect();
                 for (term, share) in analyzer.terms(title).iter().chain(&characters) {
                     let best = &mut mentions.entry(*term).or_default().title_share;
@@ -119,24 +148,31 @@ impl SearchIndex {
                 }
             }
             for name in names {
-                let term = analyzer.vocabulary.add(&format!("{WHOLE_NAME}{}", name.to_lowercase()));
+                let term = analyzer
+                    .vocabulary
+                    .add(&format!("{WHOLE_NAME}{}", name.to_lowercase()));
                 mentions.entry(term).or_default().title_share = 1.0;
             }
             for (column, number) in table.columns.iter().zip(1..) {
                 for text in column_texts(column, words) {
                     for (term, share) in analyzer.terms(text).iter() {
                         let mention = mentions.entry(*term).or_default();
-                        mention.columns += f32::from(std::mem::replace(&mut mention.last_column, number) != number);
+                        mention.columns += f32::from(
+                            std::mem::replace(&mut mention.last_column, number) != number,
+                        );
                         mention.column_share = mention.column_share.max(*share);
                     }
                 }
             }
             let width = 0.5 + 0.5 * table.columns.len() as f32 / usual_width.max(1) as f32;
             for (term, mention) in mentions.drain() {
-                let in_columns = mention.columns.sqrt() * (0.5 + 0.5 * mention.column_share) / width;
+                let in_columns =
+                    mention.columns.sqrt() * (0.5 + 0.5 * mention.column_share) / width;
                 let frequency = TITLE_WEIGHT * mention.title_share.powf(0.7) + in_columns;
                 // Most terms belong to one table.
-                postings.resize_with(postings.len().max(term as usize + 1), || Vec::with_capacity(1));
+                postings.resize_with(postings.len().max(term as usize + 1), || {
+                    Vec::with_capacity(1)
+                });
                 postings[term as usize].push(Posting {
                     table: position as u32,
                     strength: (255.0 * frequency / (frequency + SATURATION)).ceil() as u8,
@@ -148,13 +184,30 @@ impl SearchIndex {
 
         let (mut schemas, mut schema_of) = (Vec::new(), Vec::new());
         for members in tables.chunk_by(|a, b| a.entry.name.schema == b.entry.name.schema) {
-            let terms = analyzer.terms(&members[0].entry.name.schema).iter().map(|(term, _)| *term).collect();
+            let terms = analyzer
+                .terms(&members[0].entry.name.schema)
+                .iter()
+                .map(|(term, _)| *term)
+                .collect();
             schema_of.extend(members.iter().map(|_| schemas.len() as u32));
-            schemas.push(Schema { size: members.len(), terms });
+            schemas.push(Schema {
+                size: members.len(),
+                terms,
+            });
         }
         let (vocabulary, graph) = (analyzer.vocabulary, JoinGraph::new(&tables));
         let neighbours = neighbours(&graph, &head);
-        Self { tables, graph, synonyms, vocabulary, postings, schemas, schema_of, neighbours, families }
+        Self {
+            tables,
+            graph,
+            synonyms,
+            vocabulary,
+            postings,
+            schemas,
+            schema_of,
+            neighbours,
+            families,
+        }
     }
 }
 
@@ -169,7 +222,12 @@ fn single_characters(title: &str) -> impl Iterator<Item = String> {
 
 fn neighbours(graph: &JoinGraph, head: &[usize]) -> Vec<Vec<u32>> {
     let mut neighbours = vec![Vec::new(); head.len()];
-    for (from, to) in graph.joins.iter().map(|join| (head[join.from], head[join.to])).filter(|(from, to)| from != to) {
+    for (from, to) in graph
+        .joins
+        .iter()
+        .map(|join| (head[join.from], head[join.to]))
+        .filter(|(from, to)| from != to)
+    {
         neighbours[from].push(to as u32);
         neighbours[to].push(from as u32);
     }
@@ -186,8 +244,17 @@ fn families(tables: &[Outline], synonyms: &HashMap<usize, Synonyms>) -> HashMap<
     for (position, table) in tables.iter().enumerate() {
         let (entry, name) = (&table.entry, without_digits(&table.entry.name.name));
         if name.len() < entry.name.name.len() && !synonyms.contains_key(&position) {
-            let columns: Vec<_> = table.columns.iter().map(|column| (&column.name, &column.comment)).collect();
-            let likeness = (&entry.name.schema, name, entry.comment.as_deref().map(without_digits), columns);
+            let columns: Vec<_> = table
+                .columns
+                .iter()
+                .map(|column| (&column.name, &column.comment))
+                .collect();
+            let likeness = (
+                &entry.name.schema,
+                name,
+                entry.comment.as_deref().map(without_digits),
+                columns,
+            );
             alike.entry(likeness).or_default().push(position);
         }
     }
@@ -195,5 +262,9 @@ fn families(tables: &[Outline], synonyms: &HashMap<usize, Synonyms>) -> HashMap<
         members.sort_by_key(|member| tables[*member].entry.name.name.len());
         Some((*members.last()?, members))
     };
-    alike.into_values().filter(|members| members.len() >= SMALLEST_FAMILY).filter_map(by_last).collect()
+    alike
+        .into_values()
+        .filter(|members| members.len() >= SMALLEST_FAMILY)
+        .filter_map(by_last)
+        .collect()
 }

@@ -36,10 +36,17 @@ pub struct Found<'a> {
 impl SearchIndex {
     /// At most `limit` tables, the best first, then those that joins between them need.
     /// `favour` multiplies a table's score.
-    pub fn search(&self, question: &str, limit: usize, favour: impl Fn(&TableName) -> f32) -> Vec<Found<'_>> {
+    pub fn search(
+        &self,
+        question: &str,
+        limit: usize,
+        favour: impl Fn(&TableName) -> f32,
+    ) -> Vec<Found<'_>> {
         let clues = clues(&self.vocabulary, question);
         let mut scored = self.scores(&clues);
-        scored.iter_mut().for_each(|(table, score)| *score *= favour(&self.tables[*table].entry.name));
+        scored
+            .iter_mut()
+            .for_each(|(table, score)| *score *= favour(&self.tables[*table].entry.name));
         let better = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
         if scored.len() > limit {
             scored.select_nth_unstable_by(limit, better);
@@ -47,8 +54,10 @@ impl SearchIndex {
         }
         scored.sort_by(better);
         let family = |head: usize| self.families.get(&head).map_or(&[][..], Vec::as_slice);
-        let results: Vec<_> =
-            scored.iter().map(|(head, _)| (self.member(family(*head), question).unwrap_or(*head), *head)).collect();
+        let results: Vec<_> = scored
+            .iter()
+            .map(|(head, _)| (self.member(family(*head), question).unwrap_or(*head), *head))
+            .collect();
         let bridges = self.bridges(&results.iter().map(|(table, _)| *table).collect::<Vec<_>>());
 
         let mut fits = HashMap::new();
@@ -58,16 +67,27 @@ impl SearchIndex {
                 *best = best.max(weight * fit);
             }
         }
-        let found = |table, family, is_bridge| Found { table, columns: self.columns(table, &fits), is_bridge, family };
-        let results = results.into_iter().map(|(table, head)| found(table, family(head), false));
-        results.chain(bridges.into_iter().map(|table| found(table, &[], true))).collect()
+        let found = |table, family, is_bridge| Found {
+            table,
+            columns: self.columns(table, &fits),
+            is_bridge,
+            family,
+        };
+        let results = results
+            .into_iter()
+            .map(|(table, head)| found(table, family(head), false));
+        results
+            .chain(bridges.into_iter().map(|table| found(table, &[], true)))
+            .collect()
     }
 
     /// The joins whose two ends are among these tables, those of the first tables first.
     pub fn joins_among(&self, tables: &[usize]) -> Vec<&Join> {
         let to_earlier = |(position, table): (usize, &usize)| {
             let (table, earlier) = (*table, &tables[..=position]);
-            self.graph.touching(table).filter(move |join| earlier.contains(&join.other_end(table)))
+            self.graph
+                .touching(table)
+                .filter(move |join| earlier.contains(&join.other_end(table)))
         };
         tables.iter().enumerate().flat_map(to_earlier).collect()
     }
@@ -84,11 +104,17 @@ impl SearchIndex {
         let asked = numbers(question);
         let period = year_and_month(question, &asked);
         let fit = |member: &usize| {
-            let own = if asked.is_empty() { Vec::new() } else { numbers(&self.tables[*member].entry.name.name) };
+            let own = if asked.is_empty() {
+                Vec::new()
+            } else {
+                numbers(&self.tables[*member].entry.name.name)
+            };
             let begins = |number: &&String| own.iter().any(|own| own.starts_with(*number));
             (
                 own.concat() == asked.concat()
-                    || period.as_ref().is_some_and(|digits| own.concat().starts_with(digits)),
+                    || period
+                        .as_ref()
+                        .is_some_and(|digits| own.concat().starts_with(digits)),
                 asked.iter().filter(|n| own.contains(n)).count(),
                 asked.iter().filter(begins).count(),
             )
@@ -99,24 +125,44 @@ impl SearchIndex {
     fn bridges(&self, results: &[usize]) -> Vec<usize> {
         let mut added = Vec::new();
         for position in 1..CONNECTED_RESULTS.min(results.len()) {
-            let between = self.graph.bridge(results[position], &results[..position], LONGEST_BRIDGE);
+            let between =
+                self.graph
+                    .bridge(results[position], &results[..position], LONGEST_BRIDGE);
             for table in between.into_iter().flatten() {
-                added.extend((!results.contains(&table) && !added.contains(&table)).then_some(table));
+                added.extend(
+                    (!results.contains(&table) && !added.contains(&table)).then_some(table),
+                );
             }
         }
         added
     }
 
-    fn columns(&self, table: usize, fits: &HashMap<vocabulary::TermId, f32>) -> Vec<&OutlineColumn> {
+    fn columns(
+        &self,
+        table: usize,
+        fits: &HashMap<vocabulary::TermId, f32>,
+    ) -> Vec<&OutlineColumn> {
         const LEAST_FIT: f32 = 0.2;
         let fit_of = |text: &str| -> f32 {
-            let fit = |(term, share): &(String, f32)| Some(fits.get(&self.vocabulary.id(term)?)? * share);
+            let fit =
+                |(term, share): &(String, f32)| Some(fits.get(&self.vocabulary.id(term)?)? * share);
             terms(text).iter().filter_map(fit).sum()
         };
         let synonyms = self.synonyms.get(&table);
-        let scored = |column| (column_texts(column, synonyms).map(fit_of).fold(0.0, f32::max), column);
-        let mut columns: Vec<_> =
-            self.tables[table].columns.iter().map(scored).filter(|(fit, _)| *fit >= LEAST_FIT).collect();
+        let scored = |column| {
+            (
+                column_texts(column, synonyms)
+                    .map(fit_of)
+                    .fold(0.0, f32::max),
+                column,
+            )
+        };
+        let mut columns: Vec<_> = self.tables[table]
+            .columns
+            .iter()
+            .map(scored)
+            .filter(|(fit, _)| *fit >= LEAST_FIT)
+            .collect();
         columns.sort_by(|a, b| b.0.total_cmp(&a.0));
         columns.into_iter().map(|(_, column)| column).collect()
     }
@@ -124,29 +170,47 @@ impl SearchIndex {
 
 /// `202103` for "March 2021" or "2021年3月".
 fn year_and_month(question: &str, numbers: &[String]) -> Option<String> {
-    const MONTHS: &str = "january february march april may june july august september october november december";
+    const MONTHS: &str =
+        "january february march april may june july august september october november december";
     let place = numbers.iter().position(|number| number.len() == 4)?;
     let words = pieces(question);
-    let named = || (1..).zip(MONTHS.split(' ')).find(|(_, month)| words.contains(&Piece::Word((*month).into())));
-    let month: u8 = numbers.get(place + 1).and_then(|number| number.parse().ok()).or_else(|| Some(named()?.0))?;
+    let named = || {
+        (1..)
+            .zip(MONTHS.split(' '))
+            .find(|(_, month)| words.contains(&Piece::Word((*month).into())))
+    };
+    let month: u8 = numbers
+        .get(place + 1)
+        .and_then(|number| number.parse().ok())
+        .or_else(|| Some(named()?.0))?;
     (month <= 12).then(|| format!("{}{month:02}", numbers[place]))
 }
 
 /// How well each of a few things fits a question, from 0 up. A thing is known by several texts.
 pub fn fit_of_each(question: &str, things: &[Vec<&str>]) -> Vec<f32> {
     let mut vocabulary = Vocabulary::default();
-    let mut cut = |text: &&str| terms(text).iter().map(|(term, share)| (vocabulary.add(term), *share)).collect();
-    let things: Vec<Vec<Vec<_>>> = things.iter().map(|texts| texts.iter().map(&mut cut).collect()).collect();
+    let mut cut = |text: &&str| {
+        terms(text)
+            .iter()
+            .map(|(term, share)| (vocabulary.add(term), *share))
+            .collect()
+    };
+    let things: Vec<Vec<Vec<_>>> = things
+        .iter()
+        .map(|texts| texts.iter().map(&mut cut).collect())
+        .collect();
     let clues = clues(&vocabulary, question);
     let of_text = |text: &Vec<(vocabulary::TermId, f32)>| -> f32 {
         let of_clue = |clue: &Clue| {
-            let shared = clue
-                .terms
-                .iter()
-                .filter_map(|(term, fit)| Some(fit * text.iter().find(|(own, _)| own == term)?.1.sqrt()));
+            let shared = clue.terms.iter().filter_map(|(term, fit)| {
+                Some(fit * text.iter().find(|(own, _)| own == term)?.1.sqrt())
+            });
             clue.weight * shared.fold(0.0, f32::max)
         };
         clues.iter().map(of_clue).sum()
     };
-    things.iter().map(|texts| texts.iter().map(of_text).fold(0.0, f32::max)).collect()
+    things
+        .iter()
+        .map(|texts| texts.iter().map(of_text).fold(0.0, f32::max))
+        .collect()
 }

@@ -10,8 +10,7 @@ use super::words::{INITIALS, Piece, SOUND, WHOLE_NAME, is_stop_word, pairs, piec
 const WEAK_WORDS: &str = "number count total average top order ordered sorted list many most least more less \
     maximum minimum sum distinct different highest lowest largest smallest greatest ascending descending \
     alphabetical alphabetically corresponding information table tables column columns last first one two three";
-const WEAK_PAIRS: &str =
-    "多少 哪些 每个 查询 统计 所有 最近 平均 总数 数量 最多 最高 最低 情况 一下 本月 上月 今年 去年 超过";
+const WEAK_PAIRS: &str = "多少 哪些 每个 查询 统计 所有 最近 平均 总数 数量 最多 最高 最低 情况 一下 本月 上月 今年 去年 超过";
 /// Everyday business words that mean the same. An operator adds a trade's own as synonyms.
 const SAME_MEANING: &str = "客户,顾客 商品,产品,货品 员工,职工,人员,雇员 工资,薪资,薪酬,薪水 库存,存货 部门,科室,机构 门店,店铺 \
     用户,账号 地区,区域 价格,单价,售价 收入,营收 费用,开支,支出 电话,手机 地址,住址 学生,学员 教师,老师 患者,病人 医生,医师 \
@@ -32,12 +31,22 @@ struct Reader<'a> {
 }
 
 pub fn clues(vocabulary: &Vocabulary, question: &str) -> Vec<Clue> {
-    let mut reader = Reader { vocabulary, clues: IndexMap::new() };
+    let mut reader = Reader {
+        vocabulary,
+        clues: IndexMap::new(),
+    };
     reader.whole_names(question);
     // Quoted text is usually a value to look for, unless it is all there is.
     let parts: Vec<_> = split_at_quotes(question);
     for (position, part) in parts.iter().enumerate() {
-        reader.text(part, if position % 2 == 1 && !parts[0].trim().is_empty() { WEAK } else { 1.0 });
+        reader.text(
+            part,
+            if position % 2 == 1 && !parts[0].trim().is_empty() {
+                WEAK
+            } else {
+                1.0
+            },
+        );
     }
     reader.clues.into_values().collect()
 }
@@ -72,7 +81,9 @@ impl Reader<'_> {
     }
 
     fn whole_names(&mut self, question: &str) {
-        let names = question.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|name| name.contains('_'));
+        let names = question
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .filter(|name| name.contains('_'));
         for name in names.chain([question.trim()]) {
             let term = format!("{WHOLE_NAME}{}", name.to_lowercase());
             self.add(term.clone(), 2.0, Vec::from_iter(self.known(&term, 1.0)));
@@ -86,15 +97,25 @@ impl Reader<'_> {
             match piece {
                 Piece::Chinese(run) => self.chinese(run, weight),
                 Piece::Word(word) => {
-                    if let Some(Piece::Word(next)) = pieces.get(position + 1).filter(|_| !is_stop_word(word)) {
+                    if let Some(Piece::Word(next)) =
+                        pieces.get(position + 1).filter(|_| !is_stop_word(word))
+                    {
                         let joined = stem(&format!("{word}{next}"));
-                        self.add(joined.clone(), weight, Vec::from_iter(self.known(&joined, 1.0)));
-                        if [word, next].iter().all(|word| sounds::syllables(word).is_some_and(|all| all.len() == 1)) {
+                        self.add(
+                            joined.clone(),
+                            weight,
+                            Vec::from_iter(self.known(&joined, 1.0)),
+                        );
+                        if [word, next]
+                            .iter()
+                            .all(|word| sounds::syllables(word).is_some_and(|all| all.len() == 1))
+                        {
                             self.sound(&format!("{word}{next}"), weight);
                         }
                     }
                     if pieces.len() == 1 || !is_stop_word(word) {
-                        let is_weak = !is_keywords && WEAK_WORDS.split(' ').any(|weak| weak == word);
+                        let is_weak =
+                            !is_keywords && WEAK_WORDS.split(' ').any(|weak| weak == word);
                         let is_number = !is_keywords && word.starts_with(char::is_numeric);
                         self.word(word, weight * if is_weak || is_number { WEAK } else { 1.0 });
                     }
@@ -110,13 +131,21 @@ impl Reader<'_> {
         if word.bytes().all(|byte| byte.is_ascii_lowercase()) {
             // Schemas shorten words (`emp`) and run them together (`orderitems`).
             terms.extend((3..word.len()).filter_map(|end| self.known(&word[..end], 0.5)));
-            let longer = vocabulary.words_containing(&root).filter(|_| root.len() >= 3).filter_map(|id| {
-                let starts = vocabulary.term(id).starts_with(&root);
-                (starts || root.len() >= 4).then_some((id, if starts { 0.5 } else { 0.4 }))
-            });
+            let longer = vocabulary
+                .words_containing(&root)
+                .filter(|_| root.len() >= 3)
+                .filter_map(|id| {
+                    let starts = vocabulary.term(id).starts_with(&root);
+                    (starts || root.len() >= 4).then_some((id, if starts { 0.5 } else { 0.4 }))
+                });
             terms.extend(longer);
             if !is_known && word.len() >= 5 {
-                terms.extend(vocabulary.one_edit_from(word).into_iter().map(|id| (id, 0.7)));
+                terms.extend(
+                    vocabulary
+                        .one_edit_from(word)
+                        .into_iter()
+                        .map(|id| (id, 0.7)),
+                );
             }
             terms.extend(self.abbreviated(word));
             let syllables = sounds::syllables(word).unwrap_or_default();
@@ -132,13 +161,21 @@ impl Reader<'_> {
         if letters.len() < 3 {
             return Vec::from_iter(self.known(&format!("{INITIALS}{letters}"), 0.7));
         }
-        let fit = |id| 0.5 + 0.5 * letters.len() as f32 / (self.vocabulary.term(id).len() - 1) as f32;
-        self.vocabulary.initials_containing(letters).map(|id| (id, fit(id))).collect()
+        let fit =
+            |id| 0.5 + 0.5 * letters.len() as f32 / (self.vocabulary.term(id).len() - 1) as f32;
+        self.vocabulary
+            .initials_containing(letters)
+            .map(|id| (id, fit(id)))
+            .collect()
     }
 
     /// Two syllables typed in pinyin, as the Chinese that they may mean.
     fn sound(&mut self, sound: &str, weight: f32) {
-        let mut terms: Vec<_> = self.vocabulary.pairs_that_sound(sound).map(|id| (id, 0.9)).collect();
+        let mut terms: Vec<_> = self
+            .vocabulary
+            .pairs_that_sound(sound)
+            .map(|id| (id, 0.9))
+            .collect();
         if !terms.is_empty() {
             terms.extend(self.known(&format!("{SOUND}{sound}"), 0.9));
         }
@@ -149,19 +186,34 @@ impl Reader<'_> {
         for pair in pairs(run) {
             let text: String = pair.iter().collect();
             let mut terms = Vec::from_iter(self.known(&text, 1.0));
-            let alike = SAME_MEANING.split(' ').filter(|group| group.split(',').any(|word| word == text));
-            terms.extend(alike.flat_map(|group| group.split(',')).filter_map(|word| self.known(word, 0.7)));
+            let alike = SAME_MEANING
+                .split(' ')
+                .filter(|group| group.split(',').any(|word| word == text));
+            terms.extend(
+                alike
+                    .flat_map(|group| group.split(','))
+                    .filter_map(|word| self.known(word, 0.7)),
+            );
             for sound in sounds::in_full(pair) {
                 terms.extend(self.known(&format!("{SOUND}{sound}"), 0.8));
                 // A pinyin keyboard's typo is another character of the same sound.
                 let is_unknown = self.vocabulary.id(&text).is_none();
-                terms.extend(self.vocabulary.pairs_that_sound(&sound).filter(|_| is_unknown).map(|id| (id, 0.4)));
+                terms.extend(
+                    self.vocabulary
+                        .pairs_that_sound(&sound)
+                        .filter(|_| is_unknown)
+                        .map(|id| (id, 0.4)),
+                );
             }
             let is_weak = run.len() > 2 && WEAK_PAIRS.contains(&text);
             self.add(text, weight * if is_weak { WEAK } else { 1.0 }, terms);
         }
         for character in run.iter().map(char::to_string) {
-            self.add(character.clone(), weight * 0.2, Vec::from_iter(self.known(&character, 1.0)));
+            self.add(
+                character.clone(),
+                weight * 0.2,
+                Vec::from_iter(self.known(&character, 1.0)),
+            );
         }
         for length in 2..=LONGEST_INITIALS.min(run.len()) {
             let sureness = match length {
@@ -172,7 +224,12 @@ impl Reader<'_> {
             };
             for initials in run.windows(length).flat_map(sounds::initials) {
                 let mut terms = Vec::from_iter(self.known(&stem(&initials), 1.0));
-                terms.extend(self.vocabulary.words_containing(&initials).filter(|_| length >= 4).map(|id| (id, 0.6)));
+                terms.extend(
+                    self.vocabulary
+                        .words_containing(&initials)
+                        .filter(|_| length >= 4)
+                        .map(|id| (id, 0.6)),
+                );
                 self.add(format!("{INITIALS}{initials}"), weight * sureness, terms);
             }
         }

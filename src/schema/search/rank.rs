@@ -26,18 +26,24 @@ struct Best {
 
 impl Best {
     fn new(size: usize) -> Self {
-        Self { values: vec![0.0; size], touched: Vec::new() }
+        Self {
+            values: vec![0.0; size],
+            touched: Vec::new(),
+        }
     }
 
     fn offer(&mut self, position: usize, value: f32) {
         if value > self.values[position] {
-            self.touched.extend((self.values[position] == 0.0).then_some(position));
+            self.touched
+                .extend((self.values[position] == 0.0).then_some(position));
             self.values[position] = value;
         }
     }
 
     fn drain(&mut self) -> impl Iterator<Item = (usize, f32)> {
-        self.touched.drain(..).map(|position| (position, std::mem::take(&mut self.values[position])))
+        self.touched
+            .drain(..)
+            .map(|position| (position, std::mem::take(&mut self.values[position])))
     }
 }
 
@@ -45,7 +51,8 @@ impl SearchIndex {
     /// Every table that has something to do with the clues, with its score.
     pub(super) fn scores(&self, clues: &[Clue]) -> Vec<(usize, f32)> {
         let count = self.tables.len();
-        let (mut scores, mut schema_scores) = (vec![Score::default(); count], vec![0.0; self.schemas.len()]);
+        let (mut scores, mut schema_scores) =
+            (vec![Score::default(); count], vec![0.0; self.schemas.len()]);
         let [mut own, mut near, mut title] = [(); 3].map(|()| Best::new(count));
         let mut in_schema = Best::new(self.schemas.len());
         for clue in clues {
@@ -53,25 +60,41 @@ impl SearchIndex {
             for (term, fit) in &clue.terms {
                 for posting in self.postings.get(*term as usize).into_iter().flatten() {
                     let table = posting.table as usize;
-                    tables_with_it += if own.values[table] == 0.0 { fit * fit } else { 0.0 };
+                    tables_with_it += if own.values[table] == 0.0 {
+                        fit * fit
+                    } else {
+                        0.0
+                    };
                     own.offer(table, fit * posting.strength());
                     title.offer(table, fit * posting.share());
                 }
             }
-            let weight = clue.weight * (1.0 + (count as f32 - tables_with_it + 0.5) / (tables_with_it + 1.0)).ln();
+            let weight = clue.weight
+                * (1.0 + (count as f32 - tables_with_it + 0.5) / (tables_with_it + 1.0)).ln();
             for (position, schema) in self.schemas.iter().enumerate() {
-                let named = clue.terms.iter().take(4).find(|(term, _)| schema.terms.contains(term));
-                named.into_iter().for_each(|(_, fit)| in_schema.offer(position, 0.5 * fit));
+                let named = clue
+                    .terms
+                    .iter()
+                    .take(4)
+                    .find(|(term, _)| schema.terms.contains(term));
+                named
+                    .into_iter()
+                    .for_each(|(_, fit)| in_schema.offer(position, 0.5 * fit));
             }
             for &table in &own.touched {
-                self.neighbours[table].iter().for_each(|next| near.offer(*next as usize, own.values[table]));
+                self.neighbours[table]
+                    .iter()
+                    .for_each(|next| near.offer(*next as usize, own.values[table]));
                 in_schema.offer(self.schema_of[table] as usize, own.values[table]);
             }
             for (table, strength) in near.drain() {
                 scores[table].neighbours += weight * (strength - own.values[table]).max(0.0);
             }
-            own.drain().for_each(|(table, strength)| scores[table].own += weight * strength);
-            in_schema.drain().for_each(|(schema, strength)| schema_scores[schema] += weight * strength);
+            own.drain()
+                .for_each(|(table, strength)| scores[table].own += weight * strength);
+            in_schema
+                .drain()
+                .for_each(|(schema, strength)| schema_scores[schema] += weight * strength);
             for (table, share) in title.drain() {
                 scores[table].title += weight * share;
                 scores[table].title_covered += share;

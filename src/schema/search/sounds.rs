@@ -14,12 +14,18 @@ const LONGEST_ABBREVIATED: usize = 16;
 
 static SYLLABLES: LazyLock<HashSet<String>> = LazyLock::new(|| {
     let spoken: HashSet<_> = ('\u{4e00}'..='\u{9fa5}').flat_map(readings).collect();
-    let is_word = |syllable: &&str| syllable.len() > 1 && syllable.contains(['a', 'e', 'i', 'o', 'u', 'ü']);
+    let is_word =
+        |syllable: &&str| syllable.len() > 1 && syllable.contains(['a', 'e', 'i', 'o', 'u', 'ü']);
     spoken.into_iter().filter(is_word).map(typed).collect()
 });
 
 fn readings(character: char) -> impl Iterator<Item = &'static str> {
-    character.to_pinyin_multi().into_iter().flatten().take(READINGS).map(|reading| reading.plain())
+    character
+        .to_pinyin_multi()
+        .into_iter()
+        .flatten()
+        .take(READINGS)
+        .map(|reading| reading.plain())
 }
 
 fn typed(syllable: &str) -> String {
@@ -31,7 +37,9 @@ fn spellings(run: &[char], write: impl Fn(&str) -> String) -> Vec<String> {
     run.iter().fold(vec![String::new()], |starts, character| {
         let mut ends: Vec<_> = readings(*character).map(&write).collect();
         ends.dedup();
-        let whole = ends.iter().flat_map(|end| starts.iter().map(move |start| format!("{start}{end}")));
+        let whole = ends
+            .iter()
+            .flat_map(|end| starts.iter().map(move |start| format!("{start}{end}")));
         whole.take(MOST_SPELLINGS).collect()
     })
 }
@@ -57,7 +65,9 @@ pub fn syllables(word: &str) -> Option<Vec<&str>> {
     for end in 1..=word.len() {
         let ways = (end.saturating_sub(LONGEST_SYLLABLE)..end).filter_map(|start| {
             let (before, last) = (best[start].as_ref()?, &word[start..end]);
-            SYLLABLES.contains(last).then(|| [before.as_slice(), &[last]].concat())
+            SYLLABLES
+                .contains(last)
+                .then(|| [before.as_slice(), &[last]].concat())
         });
         best[end] = ways.min_by_key(Vec::len);
     }
@@ -72,7 +82,10 @@ mod tests {
     fn characters_with_two_readings_give_both() {
         assert!(initials(&['银', '行']).contains(&"yh".to_owned()));
         assert!(in_full(&['汇', '率']).contains(&"huilv".to_owned()));
-        assert_eq!(syllables("xiaoshoudingdan").unwrap(), ["xiao", "shou", "ding", "dan"]);
+        assert_eq!(
+            syllables("xiaoshoudingdan").unwrap(),
+            ["xiao", "shou", "ding", "dan"]
+        );
         assert_eq!(syllables("orders"), None);
     }
 }

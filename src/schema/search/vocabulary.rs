@@ -35,7 +35,8 @@ impl Lines {
     }
 
     fn containing<'a>(&'a self, part: &'a str) -> impl Iterator<Item = TermId> + 'a {
-        let line_at = |offset| self.starts[self.starts.partition_point(|(start, _)| *start <= offset) - 1].1;
+        let line_at =
+            |offset| self.starts[self.starts.partition_point(|(start, _)| *start <= offset) - 1].1;
         memchr::memmem::find_iter(self.text.as_bytes(), part).map(line_at)
     }
 }
@@ -51,7 +52,9 @@ impl Vocabulary {
             [INITIALS, ..] => self.initials.push(&term[1..], id),
             _ if term.is_ascii() => self.words.push(term, id),
             pair @ [_, _] => {
-                sounds::in_full(pair).into_iter().for_each(|sound| self.by_sound.entry(sound).or_default().push(id));
+                sounds::in_full(pair)
+                    .into_iter()
+                    .for_each(|sound| self.by_sound.entry(sound).or_default().push(id));
             }
             _ => {}
         }
@@ -84,8 +87,11 @@ impl Vocabulary {
         for position in (0..=word.len()).filter(|_| word.is_ascii() && word.len() <= LONGEST_TYPO) {
             let (before, rest) = word.split_at(position);
             let after = rest.get(1..).unwrap_or_default();
-            let swapped = rest.get(..2).map(|two| format!("{before}{}{}{}", &two[1..], &two[..1], &rest[2..]));
-            let letters = ('a'..='z').flat_map(|letter| [rest, after].map(|end| format!("{before}{letter}{end}")));
+            let swapped = rest
+                .get(..2)
+                .map(|two| format!("{before}{}{}{}", &two[1..], &two[..1], &rest[2..]));
+            let letters = ('a'..='z')
+                .flat_map(|letter| [rest, after].map(|end| format!("{before}{letter}{end}")));
             let edits = letters.chain(swapped).chain([format!("{before}{after}")]);
             found.extend(edits.filter_map(|edit| self.id(&stem(&edit))));
         }

@@ -19,7 +19,14 @@ const STOP_WORDS: &str = "a about all along also an and any are as at be been bo
     or our please return s she show so some tell than that the their them there these they this those to us was we were \
     what when where whether which who whom whose why will with without would you your";
 
-const FILLERS: [&[char]; 6] = [&['表'], &['主'], &['信', '息'], &['基', '本'], &['资', '料'], &['档', '案']];
+const FILLERS: [&[char]; 6] = [
+    &['表'],
+    &['主'],
+    &['信', '息'],
+    &['基', '本'],
+    &['资', '料'],
+    &['档', '案'],
+];
 
 #[derive(Debug, PartialEq)]
 pub enum Piece {
@@ -39,7 +46,9 @@ enum Class {
 
 fn class(character: char) -> Class {
     match character {
-        '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}' => Class::Chinese,
+        '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}' => {
+            Class::Chinese
+        }
         _ if character.is_numeric() => Class::Digit,
         _ if character.is_uppercase() => Class::Upper,
         _ if character.is_alphabetic() => Class::Lower,
@@ -50,7 +59,11 @@ fn class(character: char) -> Class {
 /// Splits at punctuation, at a change of script, and inside `snake_case`, `camelCase` and `HTTPServer`.
 pub fn pieces(text: &str) -> Vec<Piece> {
     // Chinese keyboards also type full-width letters and digits.
-    let narrow = |c: char| char::from_u32((c as u32).wrapping_sub(0xfee0)).filter(char::is_ascii_graphic).unwrap_or(c);
+    let narrow = |c: char| {
+        char::from_u32((c as u32).wrapping_sub(0xfee0))
+            .filter(char::is_ascii_graphic)
+            .unwrap_or(c)
+    };
     let characters: Vec<_> = text.chars().map(narrow).map(|c| (c, class(c))).collect();
     let mut found = Vec::new();
     let mut start = 0;
@@ -63,7 +76,9 @@ pub fn pieces(text: &str) -> Vec<Piece> {
             (this, next) => Some(this) == next,
         };
         if !goes_on {
-            let run = characters[start..end].iter().map(|(character, _)| *character);
+            let run = characters[start..end]
+                .iter()
+                .map(|(character, _)| *character);
             match characters[start].1 {
                 Class::Other => {}
                 Class::Chinese => found.push(Piece::Chinese(run.collect())),
@@ -83,7 +98,9 @@ pub fn stem(word: &str) -> String {
         "women" => "woman",
         other => other,
     };
-    Stemmer::create(Algorithm::English).stem(singular).into_owned()
+    Stemmer::create(Algorithm::English)
+        .stem(singular)
+        .into_owned()
 }
 
 pub fn is_stop_word(word: &str) -> bool {
@@ -96,7 +113,10 @@ pub fn pairs(run: &[char]) -> impl Iterator<Item = &[char]> {
 
 /// 发票信息表 is about 发票 and nothing else.
 fn without_filler(run: &[char]) -> &[char] {
-    let shorter = FILLERS.iter().find_map(|filler| run.strip_suffix(*filler).filter(|subject| subject.len() >= 2));
+    let shorter = FILLERS.iter().find_map(|filler| {
+        run.strip_suffix(*filler)
+            .filter(|subject| subject.len() >= 2)
+    });
     shorter.map_or(run, without_filler)
 }
 
@@ -113,7 +133,11 @@ pub fn terms(text: &str) -> Vec<(String, f32)> {
                 if !is_filler {
                     found.push((stem(word), 1.0));
                     // Numbers and one-letter prefixes say little of what a table is about.
-                    length += if word.len() > 1 && !word.starts_with(char::is_numeric) { 1.0 } else { 0.0 };
+                    length += if word.len() > 1 && !word.starts_with(char::is_numeric) {
+                        1.0
+                    } else {
+                        0.0
+                    };
                 }
                 syllables.extend(sounds::syllables(word).unwrap_or_else(|| vec![""]));
             }
@@ -122,11 +146,22 @@ pub fn terms(text: &str) -> Vec<(String, f32)> {
                 let subject = without_filler(run);
                 let words = (subject.len() as f32 / 2.0).max(1.0);
                 let share = |position| {
-                    if position < pairs(subject).count() { words / pairs(subject).count() as f32 } else { 0.1 }
+                    if position < pairs(subject).count() {
+                        words / pairs(subject).count() as f32
+                    } else {
+                        0.1
+                    }
                 };
-                found.extend(pairs(run).enumerate().map(|(position, pair)| (pair.iter().collect(), share(position))));
-                found
-                    .extend(sounds::initials(run).into_iter().map(|initials| (format!("{INITIALS}{initials}"), words)));
+                found.extend(
+                    pairs(run)
+                        .enumerate()
+                        .map(|(position, pair)| (pair.iter().collect(), share(position))),
+                );
+                found.extend(
+                    sounds::initials(run)
+                        .into_iter()
+                        .map(|initials| (format!("{INITIALS}{initials}"), words)),
+                );
                 length += words;
                 syllables.push("");
             }
@@ -135,7 +170,9 @@ pub fn terms(text: &str) -> Vec<(String, f32)> {
     let spoken = syllables.windows(2).filter(|pair| !pair.contains(&""));
     let each = length / spoken.clone().count() as f32;
     found.extend(spoken.map(|pair| (format!("{SOUND}{}{}", pair[0], pair[1]), each.min(1.0))));
-    found.iter_mut().for_each(|(_, share)| *share /= length.max(1.0));
+    found
+        .iter_mut()
+        .for_each(|(_, share)| *share /= length.max(1.0));
     found
 }
 
@@ -152,14 +189,24 @@ mod tests {
             };
             pieces(text).into_iter().map(plain).collect()
         };
-        assert_eq!(words("HTTPServer_userIDs2024"), ["http", "server", "user", "ids", "2024"]);
+        assert_eq!(
+            words("HTTPServer_userIDs2024"),
+            ["http", "server", "user", "ids", "2024"]
+        );
         assert_eq!(words("ＶＩＰ客户(已注销)"), ["vip", "客户", "已注销"]);
     }
 
     #[test]
     fn chinese_gives_pairs_and_initials() {
-        let found: Vec<_> = terms("库存明细").into_iter().map(|(term, _)| term).collect();
+        let found: Vec<_> = terms("库存明细")
+            .into_iter()
+            .map(|(term, _)| term)
+            .collect();
         assert_eq!(found[..4], ["库存", "存明", "明细", "^kcmx"]);
-        assert!(terms("kucun_mingxi").iter().any(|(term, _)| term == "~mingxi"));
+        assert!(
+            terms("kucun_mingxi")
+                .iter()
+                .any(|(term, _)| term == "~mingxi")
+        );
     }
 }

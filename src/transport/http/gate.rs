@@ -42,7 +42,10 @@ impl Visit {
 
     /// The session of this name, if it is open and this sender's.
     pub fn session(&self, gateway: &Gateway, name: &str) -> Option<Arc<Caller>> {
-        gateway.toolbox.sessions.find(&self.caller(true).session.who, name)
+        gateway
+            .toolbox
+            .sessions
+            .find(&self.caller(true).session.who, name)
     }
 }
 
@@ -50,7 +53,10 @@ impl<S: Sync> FromRequestParts<S> for Visit {
     type Rejection = StatusCode;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, StatusCode> {
-        parts.extensions.remove().ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+        parts
+            .extensions
+            .remove()
+            .ok_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
 }
 
@@ -69,17 +75,30 @@ pub async fn admit(
         Ok(request) => next.run(request).await,
         Err(refusal) => *refusal,
     };
-    *gateway.responses.lock().entry(response.status().as_u16()).or_default() += 1;
+    *gateway
+        .responses
+        .lock()
+        .entry(response.status().as_u16())
+        .or_default() += 1;
     response
 }
 
-async fn check(gateway: &Gateway, peer: SocketAddr, request: Request) -> Result<Request, Box<Response>> {
+async fn check(
+    gateway: &Gateway,
+    peer: SocketAddr,
+    request: Request,
+) -> Result<Request, Box<Response>> {
     let ((mut parts, body), settings) = (request.into_parts(), &gateway.toolbox.server);
     let presented = presented_key(&parts);
-    let key = presented.as_ref().and_then(|text| find_key(&settings.keys, text)).cloned();
+    let key = presented
+        .as_ref()
+        .and_then(|text| find_key(&settings.keys, text))
+        .cloned();
     let given_id = header_text(&parts.headers, "x-request-id").filter(|id| id.len() <= 200);
     let visit = Visit {
-        account: key.as_ref().map_or_else(|| peer.ip().to_string(), |key| format!("key {}", key.name)),
+        account: key
+            .as_ref()
+            .map_or_else(|| peer.ip().to_string(), |key| format!("key {}", key.name)),
         request_id: given_id.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned),
         key,
     };
@@ -89,43 +108,63 @@ async fn check(gateway: &Gateway, peer: SocketAddr, request: Request) -> Result<
     let is_open = OPEN_PATHS.contains(&parts.uri.path());
     // A load balancer's health check may send no Host, which a browser always does.
     if !(is_our_name(host, gateway.address, settings) || (is_open && host.is_empty())) {
-        let message = "The Host header names another server. The operator adds names with --server-names.";
+        let message =
+            "The Host header names another server. The operator adds names with --server-names.";
         return Err(refuse(StatusCode::FORBIDDEN, "FORBIDDEN", message));
     }
-    let is_allowed =
-        |origin: &HeaderValue| origin.to_str().is_ok_and(|origin| is_allowed_origin(origin, host, settings));
+    let is_allowed = |origin: &HeaderValue| {
+        origin
+            .to_str()
+            .is_ok_and(|origin| is_allowed_origin(origin, host, settings))
+    };
     if !parts.headers.get_all(header::ORIGIN).iter().all(is_allowed) {
-        let message = "This Origin may not call anydb. The operator adds origins with --cors-origins.";
+        let message =
+            "This Origin may not call anydb. The operator adds origins with --cors-origins.";
         return Err(refuse(StatusCode::FORBIDDEN, "FORBIDDEN", message));
     }
     if !is_open {
-        gateway.rate.count(&visit.account, 1).map_err(|exceeded| Box::new(visit.too_many(&exceeded)))?;
+        gateway
+            .rate
+            .count(&visit.account, 1)
+            .map_err(|exceeded| Box::new(visit.too_many(&exceeded)))?;
         if !settings.keys.is_empty() && presented.is_none() {
-            let message = "A key is needed. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`.";
+            let message =
+                "A key is needed. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`.";
             let mut refusal = refuse(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", message);
-            refusal.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            refusal
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             return Err(refusal);
         }
         if !settings.keys.is_empty() && visit.key.is_none() {
-            return Err(refuse(StatusCode::FORBIDDEN, "FORBIDDEN", "The key is not valid. Ask the operator for one."));
+            return Err(refuse(
+                StatusCode::FORBIDDEN,
+                "FORBIDDEN",
+                "The key is not valid. Ask the operator for one.",
+            ));
         }
     }
 
     let too_large = || {
-        let message = format!("The body is over the limit of {} MB. Send less at once.", LARGEST_MESSAGE >> 20);
+        let message = format!(
+            "The body is over the limit of {} MB. Send less at once.",
+            LARGEST_MESSAGE >> 20
+        );
         refuse(StatusCode::PAYLOAD_TOO_LARGE, "PAYLOAD_TOO_LARGE", &message)
     };
     let largest = if is_open { 0 } else { LARGEST_MESSAGE };
     if hyper::body::Body::size_hint(&body).lower() > largest as u64 {
         return Err(too_large());
     }
-    let bytes = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, largest)).await.map_err(|_| {
-        refuse(
-            StatusCode::REQUEST_TIMEOUT,
-            "REQUEST_TIMEOUT",
-            &format!("The body did not arrive in {BODY_PATIENCE:?}."),
-        )
-    })?;
+    let bytes = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, largest))
+        .await
+        .map_err(|_| {
+            refuse(
+                StatusCode::REQUEST_TIMEOUT,
+                "REQUEST_TIMEOUT",
+                &format!("The body did not arrive in {BODY_PATIENCE:?}."),
+            )
+        })?;
     let bytes = bytes.map_err(|_| too_large())?;
     parts.extensions.insert(visit);
     Ok(Request::from_parts(parts, Body::from(bytes)))
@@ -139,7 +178,10 @@ fn presented_key(parts: &Parts) -> Option<String> {
     // Many WebSocket clients can set nothing but the URL.
     let in_url = || {
         let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok();
-        query.filter(|_| parts.headers.contains_key(header::SEC_WEBSOCKET_KEY))?.0.remove("token")
+        query
+            .filter(|_| parts.headers.contains_key(header::SEC_WEBSOCKET_KEY))?
+            .0
+            .remove("token")
     };
     in_header.map(|key| key.trim().to_owned()).or_else(in_url)
 }
@@ -147,24 +189,35 @@ fn presented_key(parts: &Parts) -> Option<String> {
 /// Compares digests in constant time, so that neither a key's text nor its length can be timed.
 fn find_key<'a>(keys: &'a [ApiKey], presented: &str) -> Option<&'a ApiKey> {
     let digest = Sha256::digest(presented);
-    keys.iter().find(|key| Sha256::digest(key.secret.expose()).ct_eq(&digest).into())
+    keys.iter()
+        .find(|key| Sha256::digest(key.secret.expose()).ct_eq(&digest).into())
 }
 
 /// A page that has had its own name pointed at loopback sends that name. Elsewhere the keys stop it.
 fn is_our_name(host: &str, address: SocketAddr, settings: &ServerSettings) -> bool {
-    let Ok(authority) = host.parse::<Authority>() else { return false };
+    let Ok(authority) = host.parse::<Authority>() else {
+        return false;
+    };
     let name = authority.host().trim_matches(['[', ']']);
     name.eq_ignore_ascii_case("localhost")
         || name
             .parse::<IpAddr>()
             .is_ok_and(|ip| ip.is_loopback() || ip == address.ip() || address.ip().is_unspecified())
-        || settings.server_names.iter().any(|ours| ours.eq_ignore_ascii_case(name) || ours.eq_ignore_ascii_case(host))
+        || settings
+            .server_names
+            .iter()
+            .any(|ours| ours.eq_ignore_ascii_case(name) || ours.eq_ignore_ascii_case(host))
         || (settings.server_names.is_empty() && !address.ip().is_loopback())
 }
 
 fn is_allowed_origin(origin: &str, host: &str, settings: &ServerSettings) -> bool {
-    origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
-        || settings.cors_origins.iter().any(|allowed| allowed == "*" || plain_origin(allowed) == plain_origin(origin))
+    origin
+        .split_once("://")
+        .is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
+        || settings
+            .cors_origins
+            .iter()
+            .any(|allowed| allowed == "*" || plain_origin(allowed) == plain_origin(origin))
 }
 
 fn plain_origin(origin: &str) -> String {
@@ -184,11 +237,23 @@ pub fn cors(settings: &ServerSettings) -> Result<Option<CorsLayer>> {
         return Ok(Some(layer.allow_origin(AllowOrigin::any())));
     }
     let parse = |origin: &String| {
-        let value = HeaderValue::from_str(&plain_origin(origin)).ok().filter(|_| origin.contains("://"));
+        let value = HeaderValue::from_str(&plain_origin(origin))
+            .ok()
+            .filter(|_| origin.contains("://"));
         value.ok_or_else(|| {
-            Error::setup(format!("--cors-origins: write {origin:?} as https://HOST or http://HOST:PORT."))
+            Error::setup(format!(
+                "--cors-origins: write {origin:?} as https://HOST or http://HOST:PORT."
+            ))
         })
     };
-    let origins = settings.cors_origins.iter().map(parse).collect::<Result<Vec<_>>>()?;
-    Ok(Some(layer.allow_origin(origins).allow_credentials(settings.cors_credentials)))
+    let origins = settings
+        .cors_origins
+        .iter()
+        .map(parse)
+        .collect::<Result<Vec<_>>>()?;
+    Ok(Some(
+        layer
+            .allow_origin(origins)
+            .allow_credentials(settings.cors_credentials),
+    ))
 }

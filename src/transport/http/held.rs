@@ -19,10 +19,24 @@ pub struct Held {
 
 impl Held {
     /// On failure, the response to send.
-    pub fn new(gateway: Arc<Gateway>, visit: &Visit, caller: Arc<Caller>) -> Result<Self, Box<Response>> {
+    pub fn new(
+        gateway: Arc<Gateway>,
+        visit: &Visit,
+        caller: Arc<Caller>,
+    ) -> Result<Self, Box<Response>> {
         match gateway.toolbox.sessions.add(caller.clone()) {
-            Ok(name) => Ok(Self { handler: Handler::new(&gateway.toolbox, caller), gateway, name }),
-            Err(error) => Err(visit.failure(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_SESSIONS", &error.message).into()),
+            Ok(name) => Ok(Self {
+                handler: Handler::new(&gateway.toolbox, caller),
+                gateway,
+                name,
+            }),
+            Err(error) => Err(visit
+                .failure(
+                    StatusCode::TOO_MANY_REQUESTS,
+                    "TOO_MANY_SESSIONS",
+                    &error.message,
+                )
+                .into()),
         }
     }
 }

@@ -34,16 +34,30 @@ pub struct Listener {
 
 impl Listener {
     pub async fn bind(address: SocketAddr, settings: &ServerSettings) -> Result<Self> {
-        let tls = settings.tls.as_ref().map(|(chain, key)| acceptor(chain, key)).transpose()?;
+        let tls = settings
+            .tls
+            .as_ref()
+            .map(|(chain, key)| acceptor(chain, key))
+            .transpose()?;
         let listen = || {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            let socket = if address.is_ipv4() {
+                TcpSocket::new_v4()
+            } else {
+                TcpSocket::new_v6()
+            }?;
             socket.set_reuseaddr(crate::platform::process::REUSE_ADDRESS)?;
             socket.bind(address)?;
             let socket = socket.listen(WAITING_CONNECTIONS)?;
-            Ok(Self { address: socket.local_addr()?, socket, tls })
+            Ok(Self {
+                address: socket.local_addr()?,
+                socket,
+                tls,
+            })
         };
         listen().map_err(|error: std::io::Error| {
-            Error::setup(format!("Cannot listen on {address}: {error}. Give --http another address or port."))
+            Error::setup(format!(
+                "Cannot listen on {address}: {error}. Give --http another address or port."
+            ))
         })
     }
 
@@ -63,7 +77,9 @@ impl Listener {
                     match tls {
                         None => converse(stream, peer, router, stopping).await,
                         Some(tls) => {
-                            if let Ok(Ok(stream)) = timeout(HEADER_PATIENCE, tls.accept(stream)).await {
+                            if let Ok(Ok(stream)) =
+                                timeout(HEADER_PATIENCE, tls.accept(stream)).await
+                            {
                                 converse(stream, peer, router, stopping).await;
                             }
                         }
@@ -91,23 +107,41 @@ where
         hyper::service::Service::call(&router, request)
     });
     let mut builder = hyper::server::conn::http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE);
-    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
-    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_PATIENCE);
+    let mut connection = std::pin::pin!(
+        builder
+            .serve_connection(TokioIo::new(stream), service)
+            .with_upgrades()
+    );
+    if stopping
+        .run_until_cancelled(connection.as_mut())
+        .await
+        .is_none()
+    {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }
 }
 
 fn acceptor(chain_file: &Path, key_file: &Path) -> Result<TlsAcceptor> {
-    let not_pem = |file: &Path, what| Error::setup(format!("{} holds no {what} in PEM form.", file.display()));
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read_text(chain_file)?.as_bytes()).collect();
-    let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| not_pem(chain_file, "certificate"))?;
+    let not_pem = |file: &Path, what| {
+        Error::setup(format!("{} holds no {what} in PEM form.", file.display()))
+    };
+    let chain: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(read_text(chain_file)?.as_bytes()).collect();
+    let chain = chain
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or_else(|| not_pem(chain_file, "certificate"))?;
     let key = PrivateKeyDer::from_pem_slice(read_text(key_file)?.as_bytes())
         .map_err(|_| not_pem(key_file, "unencrypted private key"))?;
     let config = rustls::ServerConfig::builder_with_provider(crate::platform::tls::provider())
         .with_safe_default_protocol_versions()
         .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
-    let config = config.map_err(|error| Error::setup(format!("--tls-key does not go with --tls-cert: {error}.")))?;
+    let config = config.map_err(|error| {
+        Error::setup(format!("--tls-key does not go with --tls-cert: {error}."))
+    })?;
     Ok(Arc::new(config).into())
 }

@@ -53,7 +53,8 @@ type Shared = axum::extract::State<Arc<Gateway>>;
 
 /// Serves until a signal comes.
 pub async fn serve(toolbox: &Arc<Toolbox>, address: SocketAddr) -> Result<()> {
-    let signal = process::stop_signal().map_err(|error| Error::setup(format!("Cannot watch for signals: {error}")))?;
+    let signal = process::stop_signal()
+        .map_err(|error| Error::setup(format!("Cannot watch for signals: {error}")))?;
     let listener = listener::Listener::bind(address, &toolbox.server).await?;
     let gateway = Arc::new(Gateway {
         toolbox: toolbox.clone(),
@@ -68,7 +69,11 @@ pub async fn serve(toolbox: &Arc<Toolbox>, address: SocketAddr) -> Result<()> {
     let router = router(&gateway)?;
     tracing::info!(
         "listening on {}://{}/mcp",
-        if toolbox.server.tls.is_some() { "https" } else { "http" },
+        if toolbox.server.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        },
         listener.address
     );
     toolbox.warm_up();
@@ -84,7 +89,9 @@ pub async fn serve(toolbox: &Arc<Toolbox>, address: SocketAddr) -> Result<()> {
 }
 
 fn router(gateway: &Arc<Gateway>) -> Result<Router> {
-    let mcp = post(streamable::post).get(socket::upgrade).delete(streamable::delete);
+    let mcp = post(streamable::post)
+        .get(socket::upgrade)
+        .delete(streamable::delete);
     let router = rest::routes()
         .route("/mcp", mcp.clone())
         .route("/mcp/", mcp)
@@ -108,8 +115,13 @@ fn router(gateway: &Arc<Gateway>) -> Result<Router> {
             visit.failure(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", cause)
         })
         .layer(axum::extract::DefaultBodyLimit::disable())
-        .layer(axum::middleware::from_fn_with_state(gateway.clone(), gate::admit));
-    let router = gate::cors(&gateway.toolbox.server)?.into_iter().fold(router, Router::layer);
+        .layer(axum::middleware::from_fn_with_state(
+            gateway.clone(),
+            gate::admit,
+        ));
+    let router = gate::cors(&gateway.toolbox.server)?
+        .into_iter()
+        .fold(router, Router::layer);
     Ok(router.with_state(gateway.clone()))
 }
 
@@ -119,19 +131,30 @@ impl Gateway {
         loop {
             tokio::time::sleep(SWEEP_EVERY).await;
             self.toolbox.sessions.expire();
-            self.streams.lock().retain(|name, _| self.toolbox.sessions.has(name));
+            self.streams
+                .lock()
+                .retain(|name, _| self.toolbox.sessions.has(name));
             self.rate.forget_old();
         }
     }
 
     /// Calls a tool by name, as a route that stands for it does.
-    async fn call(&self, caller: &Arc<Caller>, tool: &str, arguments: impl Into<Arguments>) -> Result<Answer> {
+    async fn call(
+        &self,
+        caller: &Arc<Caller>,
+        tool: &str,
+        arguments: impl Into<Arguments>,
+    ) -> Result<Answer> {
         let advice = match tool {
-            "connect_database" => "The operator allows it with --allow-connect, and --allow-host or --allow-dir.",
+            "connect_database" => {
+                "The operator allows it with --allow-connect, and --allow-host or --allow-dir."
+            }
             _ => "The operator picks the tools with --tools.",
         };
         let missing = || Error::refused(format!("{tool} is not offered to this caller. {advice}"));
         let tool = self.toolbox.tool(caller, tool).ok_or_else(missing)?;
-        self.toolbox.call(caller, tool, arguments.into(), Oversight::default()).await
+        self.toolbox
+            .call(caller, tool, arguments.into(), Oversight::default())
+            .await
     }
 }

@@ -11,7 +11,10 @@ use super::rest::{ROUTES, Route};
 use crate::tools::ToolDescription;
 
 pub async fn document(State(gateway): Shared, visit: Visit, headers: HeaderMap) -> Json<Value> {
-    let (tools, settings) = (gateway.toolbox.describe(&visit.caller(true)), &gateway.toolbox.server);
+    let (tools, settings) = (
+        gateway.toolbox.describe(&visit.caller(true)),
+        &gateway.toolbox.server,
+    );
     let open = |id: &str, summary: &str| json!({ "get": { "operationId": id, "summary": summary, "security": [], "responses": responses() } });
     let mut paths = json!({
         "/api/health": open("health", "Whether the server is up"),
@@ -22,7 +25,8 @@ pub async fn document(State(gateway): Shared, visit: Visit, headers: HeaderMap) 
             paths[route.path][route.method.as_str().to_lowercase()] = operation(route, tool);
         }
     }
-    let is_secure = settings.tls.is_some() || header_text(&headers, "x-forwarded-proto") == Some("https");
+    let is_secure =
+        settings.tls.is_some() || header_text(&headers, "x-forwarded-proto") == Some("https");
     let scheme = if is_secure { "https" } else { "http" };
     let text = json!({ "type": "string" });
     Json(json!({
@@ -51,7 +55,8 @@ pub async fn document(State(gateway): Shared, visit: Visit, headers: HeaderMap) 
 }
 
 fn responses() -> Value {
-    let content = json!({ "application/json": { "schema": { "$ref": "#/components/schemas/Reply" } } });
+    let content =
+        json!({ "application/json": { "schema": { "$ref": "#/components/schemas/Reply" } } });
     json!({
         "200": { "description": "The answer, in `data`", "content": content },
         "default": { "description": "The cause and the next step, in `error`", "content": content },
@@ -59,23 +64,33 @@ fn responses() -> Value {
 }
 
 fn operation(route: &Route, tool: &ToolDescription) -> Value {
-    let mut inputs: Map<_, _> = tool.input_schema["properties"].as_object().cloned().unwrap_or_default();
+    let mut inputs: Map<_, _> = tool.input_schema["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     inputs.retain(|name, _| name != "format" && name != "source" && (route.tool != "list_tables"));
     if route.tool != "connect_database" {
-        inputs.insert("sessionId".into(), json!({ "type": "string", "description": "From /api/connect" }));
+        inputs.insert(
+            "sessionId".into(),
+            json!({ "type": "string", "description": "From /api/connect" }),
+        );
         inputs.insert(
             "source".into(),
             json!({ "type": "string", "description": "A configured source, in place of sessionId" }),
         );
     }
-    let mut operation =
-        json!({ "operationId": route.code.to_lowercase(), "summary": route.summary, "responses": responses() });
+    let mut operation = json!({ "operationId": route.code.to_lowercase(), "summary": route.summary, "responses": responses() });
     if route.method == Method::POST {
         let schema = json!({ "type": "object", "properties": inputs, "required": route.required });
-        operation["requestBody"] = json!({ "required": true, "content": { "application/json": { "schema": schema } } });
+        operation["requestBody"] =
+            json!({ "required": true, "content": { "application/json": { "schema": schema } } });
     } else {
         let parameter = |(name, schema): (String, Value)| {
-            let place = if route.path.contains(&format!("{{{name}}}")) { "path" } else { "query" };
+            let place = if route.path.contains(&format!("{{{name}}}")) {
+                "path"
+            } else {
+                "query"
+            };
             let required = route.required.contains(&name.as_str());
             json!({ "name": name, "in": place, "required": required, "explode": false, "schema": schema })
         };

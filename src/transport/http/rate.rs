@@ -18,7 +18,11 @@ pub struct Exceeded {
 
 impl RateLimit {
     pub fn new(most: u32, window: Duration) -> Self {
-        Self { most, window, counts: Mutex::default() }
+        Self {
+            most,
+            window,
+            counts: Mutex::default(),
+        }
     }
 
     pub fn count(&self, who: &str, requests: usize) -> Result<(), Exceeded> {
@@ -39,10 +43,15 @@ impl RateLimit {
             "Over the limit of {} requests in {:?} (--rate-limit-max). Try again in {seconds_left} s.",
             self.most, self.window
         );
-        Err(Exceeded { seconds_left, message })
+        Err(Exceeded {
+            seconds_left,
+            message,
+        })
     }
 
     pub fn forget_old(&self) {
-        self.counts.lock().retain(|_, (since, _)| since.elapsed() < self.window);
+        self.counts
+            .lock()
+            .retain(|_, (since, _)| since.elapsed() < self.window);
     }
 }

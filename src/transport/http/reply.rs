@@ -35,13 +35,16 @@ impl Visit {
     }
 
     pub fn failure(&self, status: StatusCode, code: &str, message: &str) -> Response {
-        let body =
-            json!({ "success": false, "error": { "code": code, "message": message }, "metadata": self.metadata() });
+        let body = json!({ "success": false, "error": { "code": code, "message": message }, "metadata": self.metadata() });
         (status, Json(body)).into_response()
     }
 
     pub fn too_many(&self, exceeded: &Exceeded) -> Response {
-        let refusal = self.failure(StatusCode::TOO_MANY_REQUESTS, "RATE_LIMIT_EXCEEDED", &exceeded.message);
+        let refusal = self.failure(
+            StatusCode::TOO_MANY_REQUESTS,
+            "RATE_LIMIT_EXCEEDED",
+            &exceeded.message,
+        );
         ([(header::RETRY_AFTER, exceeded.seconds_left)], refusal).into_response()
     }
 }

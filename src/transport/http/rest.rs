@@ -33,7 +33,14 @@ const fn route(
     code: &'static str,
     summary: &'static str,
 ) -> Route {
-    Route { method, path, summary, tool, required, code }
+    Route {
+        method,
+        path,
+        summary,
+        tool,
+        required,
+        code,
+    }
 }
 
 #[rustfmt::skip]
@@ -59,10 +66,19 @@ pub fn routes() -> Router<Arc<Gateway>> {
                                   path: RawPathParams,
                                   Query(mut input): Query<Map<String, Value>>,
                                   body: Bytes| {
-            input.extend(path.iter().map(|(name, value)| (name.to_owned(), value.into())));
+            input.extend(
+                path.iter()
+                    .map(|(name, value)| (name.to_owned(), value.into())),
+            );
             respond(&gateway, &visit, route, input, &body).await
         };
-        router.route(route.path, on(MethodFilter::try_from(route.method.clone()).unwrap_or(MethodFilter::GET), handler))
+        router.route(
+            route.path,
+            on(
+                MethodFilter::try_from(route.method.clone()).unwrap_or(MethodFilter::GET),
+                handler,
+            ),
+        )
     })
 }
 
@@ -80,9 +96,13 @@ async fn respond(
             _ => return invalid("The body must be a JSON object."),
         }
     }
-    let needs_session =
-        route.tool != "connect_database" && gateway.toolbox.sources.is_empty() && !input.contains_key("source");
-    let mut required = route.required.iter().chain(needs_session.then_some(&"sessionId"));
+    let needs_session = route.tool != "connect_database"
+        && gateway.toolbox.sources.is_empty()
+        && !input.contains_key("source");
+    let mut required = route
+        .required
+        .iter()
+        .chain(needs_session.then_some(&"sessionId"));
     if let Some(name) = required.find(|name| !input.get(**name).is_some_and(Value::is_string)) {
         return invalid(&format!("`{name}` is required, as a string."));
     }
@@ -96,35 +116,52 @@ async fn respond(
         Err(error) if error.kind == ErrorKind::Refused && route.tool == "connect_database" => {
             visit.failure(StatusCode::FORBIDDEN, "FORBIDDEN", &error.message)
         }
-        Err(error) => {
-            visit.failure(StatusCode::INTERNAL_SERVER_ERROR, &format!("{}_FAILED", route.code), &error.message)
-        }
+        Err(error) => visit.failure(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            &format!("{}_FAILED", route.code),
+            &error.message,
+        ),
     }
 }
 
 /// A field of the wrong type makes a malformed request, not a failed call.
 fn check_types(fields: &Arguments) -> Result<()> {
-    ["limit", "port"].iter().try_for_each(|name| fields.number(name).map(drop))?;
-    ["forceRefresh", "includeCount", "allowWrite"].iter().try_for_each(|name| fields.flag(name).map(drop))?;
+    ["limit", "port"]
+        .iter()
+        .try_for_each(|name| fields.number(name).map(drop))?;
+    ["forceRefresh", "includeCount", "allowWrite"]
+        .iter()
+        .try_for_each(|name| fields.flag(name).map(drop))?;
     fields.values("params").map(drop)
 }
 
 async fn run(gateway: &Gateway, visit: &Visit, route: &Route, input: Arguments) -> Result<Value> {
     // Read as leniently as any argument: were `session_id` passed over, the call would reach another database.
-    let session = input.text("sessionId")?.filter(|_| route.tool != "connect_database");
+    let session = input
+        .text("sessionId")?
+        .filter(|_| route.tool != "connect_database");
     let caller = match &session {
         None => visit.caller(true),
         Some(name) => visit.session(gateway, name).ok_or_else(|| {
-            Error::input("That session has ended, or is not this key's. Open one with POST /api/connect.")
+            Error::input(
+                "That session has ended, or is not this key's. Open one with POST /api/connect.",
+            )
         })?,
     };
     // These two routes have fields that no tool's answer does.
-    let view = rest_views::for_tool(route.tool).filter(|_| gateway.toolbox.tool(&caller, route.tool).is_some());
+    let view = rest_views::for_tool(route.tool)
+        .filter(|_| gateway.toolbox.tool(&caller, route.tool).is_some());
     let answer = match view {
-        Some(view) => gateway.toolbox.call(&caller, view, input, Oversight::default()).await?,
+        Some(view) => {
+            gateway
+                .toolbox
+                .call(&caller, view, input, Oversight::default())
+                .await?
+        }
         None => gateway.call(&caller, route.tool, input).await?,
     };
-    let mut data: Value = serde_json::from_str(&answer.text).map_err(|error| Error::internal(error.to_string()))?;
+    let mut data: Value =
+        serde_json::from_str(&answer.text).map_err(|error| Error::internal(error.to_string()))?;
     match route.code {
         "CONNECTION" => {
             data = json!({ "sessionId": data["source"], "databaseType": data["connection"]["type"], "connected": true, "message": data["message"] })

@@ -28,19 +28,36 @@ pub async fn upgrade(
 ) -> Response {
     let Ok(upgrade) = upgrade else {
         let cause = "anydb sends nothing unasked, so it has no GET stream. POST to /mcp, or open a WebSocket.";
-        let refusal = rpc_failure(StatusCode::METHOD_NOT_ALLOWED, &Value::Null, SERVER_ERROR, cause);
+        let refusal = rpc_failure(
+            StatusCode::METHOD_NOT_ALLOWED,
+            &Value::Null,
+            SERVER_ERROR,
+            cause,
+        );
         return ([(header::ALLOW, "POST, DELETE")], refusal).into_response();
     };
     let held = match Held::new(gateway, &visit, visit.caller(false)) {
         Ok(held) => held,
         Err(refusal) => return *refusal,
     };
-    let upgrade = upgrade.protocols(["mcp"]).max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE);
+    let upgrade = upgrade
+        .protocols(["mcp"])
+        .max_message_size(LARGEST_MESSAGE)
+        .max_frame_size(LARGEST_MESSAGE);
     upgrade.on_upgrade(async move |socket| converse(&held, &visit, socket).await)
 }
 
-async fn converse(Held { gateway, name, handler }: &Held, visit: &Visit, socket: WebSocket) {
-    let ((requests, incoming), (outgoing, mut replies)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+async fn converse(
+    Held {
+        gateway,
+        name,
+        handler,
+    }: &Held,
+    visit: &Visit,
+    socket: WebSocket,
+) {
+    let ((requests, incoming), (outgoing, mut replies)) =
+        (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
     tokio::spawn(frames::serve(handler.clone(), incoming, outgoing.clone()));
     let (mut sink, mut stream) = socket.split();
     let read = async {
@@ -51,7 +68,10 @@ async fn converse(Held { gateway, name, handler }: &Held, visit: &Visit, socket:
                 Ok(Some(Ok(frame @ (Message::Text(_) | Message::Binary(_))))) => frame.into_data(),
                 Ok(Some(Ok(Message::Ping(_) | Message::Pong(_)))) => continue,
                 Ok(Some(Err(_))) => {
-                    return (close_code::PROTOCOL, "The frame is malformed, or over the limit of 8 MB.");
+                    return (
+                        close_code::PROTOCOL,
+                        "The frame is malformed, or over the limit of 8 MB.",
+                    );
                 }
                 Ok(_) => return (close_code::NORMAL, ""),
                 Err(_) => return (close_code::NORMAL, "The session was idle for too long."),
@@ -62,7 +82,11 @@ async fn converse(Held { gateway, name, handler }: &Held, visit: &Visit, socket:
                 Ok(()) => drop(requests.send(Frame::Message(bytes.into())).await),
                 Err(exceeded) => {
                     let id = message::parse(&bytes).unwrap_or_default()["id"].clone();
-                    let _ = outgoing.send(message::error_reply(&id, SERVER_ERROR, &exceeded.message).to_string()).await;
+                    let _ = outgoing
+                        .send(
+                            message::error_reply(&id, SERVER_ERROR, &exceeded.message).to_string(),
+                        )
+                        .await;
                 }
             }
         }
@@ -84,6 +108,9 @@ async fn converse(Held { gateway, name, handler }: &Held, visit: &Visit, socket:
         end = read => end,
         () = gateway.closing.cancelled() => (close_code::AWAY, "anydb is shutting down."),
     };
-    let farewell = sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() })));
+    let farewell = sink.send(Message::Close(Some(CloseFrame {
+        code,
+        reason: reason.into(),
+    })));
     let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
 }

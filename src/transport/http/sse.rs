@@ -19,7 +19,11 @@ use crate::model::ErrorKind;
 use crate::transport::frames::{self, BACKLOG, Frame};
 use crate::transport::message;
 
-pub async fn open(State(gateway): Shared, visit: Visit, Query(connection): Query<Map<String, Value>>) -> Response {
+pub async fn open(
+    State(gateway): Shared,
+    visit: Visit,
+    Query(connection): Query<Map<String, Value>>,
+) -> Response {
     let caller = visit.caller(false);
     if connection.contains_key("type")
         && let Err(error) = gateway.call(&caller, "connect_database", connection).await
@@ -35,18 +39,29 @@ pub async fn open(State(gateway): Shared, visit: Visit, Query(connection): Query
         Ok(held) => held,
         Err(refusal) => return *refusal,
     };
-    let ((requests, incoming), (outgoing, replies)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+    let ((requests, incoming), (outgoing, replies)) =
+        (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
     tokio::spawn(frames::serve(held.handler.clone(), incoming, outgoing));
     gateway.streams.lock().insert(held.name.clone(), requests);
 
-    let first = Event::default().event("endpoint").data(format!("/sse/message?sessionId={}", held.name));
+    let first = Event::default()
+        .event("endpoint")
+        .data(format!("/sse/message?sessionId={}", held.name));
     let closing = gateway.closing.clone().cancelled_owned();
     let rest = stream::unfold((replies, held), async |(mut replies, held)| {
         let reply: String = replies.recv().await?;
-        Some((Event::default().event("message").data(reply), (replies, held)))
+        Some((
+            Event::default().event("message").data(reply),
+            (replies, held),
+        ))
     });
-    let events = stream::iter([first]).chain(rest).take_until(closing).map(Ok::<_, Infallible>);
-    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+    let events = stream::iter([first])
+        .chain(rest)
+        .take_until(closing)
+        .map(Ok::<_, Infallible>);
+    Sse::new(events)
+        .keep_alive(KeepAlive::default())
+        .into_response()
 }
 
 pub async fn post(
@@ -59,16 +74,27 @@ pub async fn post(
         let cause = "Post to the address that the stream's `endpoint` event gave.";
         return visit.failure(StatusCode::BAD_REQUEST, "MISSING_SESSION_ID", cause);
     };
-    let ended =
-        || visit.failure(StatusCode::NOT_FOUND, "SESSION_NOT_FOUND", "That session has ended. Open /sse again.");
-    let Some(requests) = visit.session(&gateway, name).and_then(|_| gateway.streams.lock().get(name).cloned()) else {
+    let ended = || {
+        visit.failure(
+            StatusCode::NOT_FOUND,
+            "SESSION_NOT_FOUND",
+            "That session has ended. Open /sse again.",
+        )
+    };
+    let Some(requests) = visit
+        .session(&gateway, name)
+        .and_then(|_| gateway.streams.lock().get(name).cloned())
+    else {
         return ended();
     };
     if let Err(reply) = message::parse(&body) {
         return (StatusCode::BAD_REQUEST, axum::Json(reply)).into_response();
     }
     // The gate has counted one.
-    if let Err(exceeded) = gateway.rate.count(&visit.account, message::count(&body) - 1) {
+    if let Err(exceeded) = gateway
+        .rate
+        .count(&visit.account, message::count(&body) - 1)
+    {
         return visit.too_many(&exceeded);
     }
     match requests.send(Frame::Message(body.into())).await {

@@ -23,9 +23,15 @@ use crate::tools::Caller;
 use crate::transport::handler::Handler;
 use crate::transport::message;
 
-const NO_SESSION: &str = "That session has ended, or is not this key's. Send `initialize` to start a new one.";
+const NO_SESSION: &str =
+    "That session has ended, or is not this key's. Send `initialize` to start a new one.";
 
-pub async fn post(State(gateway): Shared, visit: Visit, headers: HeaderMap, body: Bytes) -> Response {
+pub async fn post(
+    State(gateway): Shared,
+    visit: Visit,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let bad = |reply: Value| (StatusCode::BAD_REQUEST, Json(reply)).into_response();
     let mut message = match message::parse(&body) {
         Ok(message) => message,
@@ -35,9 +41,18 @@ pub async fn post(State(gateway): Shared, visit: Visit, headers: HeaderMap, body
     if message["method"] == "initialize" {
         return initialize(&gateway, &visit, headers, message).await;
     }
-    let caller = match header_text(&headers, SESSION_HEADER).map(|name| visit.session(&gateway, name)) {
+    let caller = match header_text(&headers, SESSION_HEADER)
+        .map(|name| visit.session(&gateway, name))
+    {
         Some(Some(caller)) => caller,
-        Some(None) => return rpc_failure(StatusCode::NOT_FOUND, &message["id"], SERVER_ERROR, NO_SESSION),
+        Some(None) => {
+            return rpc_failure(
+                StatusCode::NOT_FOUND,
+                &message["id"],
+                SERVER_ERROR,
+                NO_SESSION,
+            );
+        }
         None if headers.contains_key("x-db-type") => {
             let cause = "X-DB-* headers count only in `initialize`. Without a session, call connect_database.";
             return rpc_failure(StatusCode::BAD_REQUEST, &message["id"], SERVER_ERROR, cause);
@@ -46,8 +61,12 @@ pub async fn post(State(gateway): Shared, visit: Visit, headers: HeaderMap, body
     };
     match message {
         Value::Array(members) => {
-            match (message::check_batch(&members), gateway.rate.count(&visit.account, members.len().saturating_sub(1)))
-            {
+            match (
+                message::check_batch(&members),
+                gateway
+                    .rate
+                    .count(&visit.account, members.len().saturating_sub(1)),
+            ) {
                 (Err(reply), _) => bad(reply),
                 (_, Err(exceeded)) => visit.too_many(&exceeded),
                 _ => batch(&gateway, &caller, &headers, members).await,
@@ -57,9 +76,17 @@ pub async fn post(State(gateway): Shared, visit: Visit, headers: HeaderMap, body
     }
 }
 
-async fn initialize(gateway: &Arc<Gateway>, visit: &Visit, headers: HeaderMap, message: Value) -> Response {
+async fn initialize(
+    gateway: &Arc<Gateway>,
+    visit: &Visit,
+    headers: HeaderMap,
+    message: Value,
+) -> Response {
     let field = |name: &header::HeaderName| {
-        Some((name.as_str().strip_prefix("x-db-")?.to_owned(), Value::from(header_text(&headers, name)?)))
+        Some((
+            name.as_str().strip_prefix("x-db-")?.to_owned(),
+            Value::from(header_text(&headers, name)?),
+        ))
     };
     let connection: Map<_, _> = headers.keys().filter_map(field).collect();
     if gateway.toolbox.server.stateless && connection.is_empty() {
@@ -82,20 +109,41 @@ async fn initialize(gateway: &Arc<Gateway>, visit: &Visit, headers: HeaderMap, m
     }
     match gateway.toolbox.sessions.add(caller) {
         Ok(name) => ([(SESSION_HEADER, name)], response).into_response(),
-        Err(error) => rpc_failure(StatusCode::TOO_MANY_REQUESTS, &id, SERVER_ERROR, &error.message),
+        Err(error) => rpc_failure(
+            StatusCode::TOO_MANY_REQUESTS,
+            &id,
+            SERVER_ERROR,
+            &error.message,
+        ),
     }
 }
 
-async fn batch(gateway: &Arc<Gateway>, caller: &Arc<Caller>, headers: &HeaderMap, members: Vec<Value>) -> Response {
+async fn batch(
+    gateway: &Arc<Gateway>,
+    caller: &Arc<Caller>,
+    headers: &HeaderMap,
+    members: Vec<Value>,
+) -> Response {
     let mut replies = Vec::new();
     for mut member in members {
         // Progress would turn the reply into a stream.
-        member.pointer_mut("/params/_meta").and_then(Value::as_object_mut).map(|meta| meta.remove("progressToken"));
-        let body = answer(gateway, caller, headers.clone(), member).await.into_body();
-        let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+        member
+            .pointer_mut("/params/_meta")
+            .and_then(Value::as_object_mut)
+            .map(|meta| meta.remove("progressToken"));
+        let body = answer(gateway, caller, headers.clone(), member)
+            .await
+            .into_body();
+        let bytes = axum::body::to_bytes(body, usize::MAX)
+            .await
+            .unwrap_or_default();
         replies.extend(serde_json::from_slice::<Value>(&bytes));
     }
-    if replies.is_empty() { StatusCode::ACCEPTED.into_response() } else { Json(replies).into_response() }
+    if replies.is_empty() {
+        StatusCode::ACCEPTED.into_response()
+    } else {
+        Json(replies).into_response()
+    }
 }
 
 /// A request's entry among those that can be cancelled, for as long as its reply is being sent.
@@ -107,22 +155,46 @@ impl Drop for Running {
     }
 }
 
-async fn answer(gateway: &Arc<Gateway>, caller: &Arc<Caller>, mut headers: HeaderMap, mut message: Value) -> Response {
+async fn answer(
+    gateway: &Arc<Gateway>,
+    caller: &Arc<Caller>,
+    mut headers: HeaderMap,
+    mut message: Value,
+) -> Response {
     message::complete(&mut message);
     if let Err(reply) = message::typed(message.clone()) {
         return (StatusCode::BAD_REQUEST, Json(reply)).into_response();
     }
     if message["method"] == "notifications/cancelled" {
-        let request = (caller.session.id, message["params"]["requestId"].to_string());
-        gateway.running.lock().get(&request).inspect(|gone| gone.cancel());
+        let request = (
+            caller.session.id,
+            message["params"]["requestId"].to_string(),
+        );
+        gateway
+            .running
+            .lock()
+            .get(&request)
+            .inspect(|gone| gone.cancel());
     }
     let handler = Handler::new(&gateway.toolbox, caller.clone());
-    let running = Running(gateway.clone(), (caller.session.id, message["id"].to_string()));
-    gateway.running.lock().insert(running.1.clone(), handler.gone.clone());
+    let running = Running(
+        gateway.clone(),
+        (caller.session.id, message["id"].to_string()),
+    );
+    gateway
+        .running
+        .lock()
+        .insert(running.1.clone(), handler.gone.clone());
 
     // The gate has checked the sender, and a client that names no type of reply gets JSON.
-    headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(
+        header::ACCEPT,
+        HeaderValue::from_static("application/json, text/event-stream"),
+    );
+    headers.insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    );
     headers.remove(header::CONTENT_LENGTH);
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
@@ -130,8 +202,11 @@ async fn answer(gateway: &Arc<Gateway>, caller: &Arc<Caller>, mut headers: Heade
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(usize::MAX);
-    let service =
-        StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
+    let service = StreamableHttpService::new(
+        move || Ok(handler.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
     let mut request = Request::new(Body::from(message.to_string()));
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
     let response = service.handle(request).await.map(Body::new);
@@ -147,14 +222,29 @@ pub async fn delete(
     headers: HeaderMap,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let Some(name) = header_text(&headers, SESSION_HEADER).or(query.get("sessionId").map(String::as_str)) else {
-        return rpc_failure(StatusCode::BAD_REQUEST, &Value::Null, SERVER_ERROR, "Name the session in Mcp-Session-Id.");
+    let Some(name) =
+        header_text(&headers, SESSION_HEADER).or(query.get("sessionId").map(String::as_str))
+    else {
+        return rpc_failure(
+            StatusCode::BAD_REQUEST,
+            &Value::Null,
+            SERVER_ERROR,
+            "Name the session in Mcp-Session-Id.",
+        );
     };
     let Some(caller) = visit.session(&gateway, name) else {
-        return rpc_failure(StatusCode::NOT_FOUND, &Value::Null, SERVER_ERROR, NO_SESSION);
+        return rpc_failure(
+            StatusCode::NOT_FOUND,
+            &Value::Null,
+            SERVER_ERROR,
+            NO_SESSION,
+        );
     };
     gateway.toolbox.sessions.remove(&caller);
     let running = gateway.running.lock();
-    running.iter().filter(|((session, _), _)| *session == caller.session.id).for_each(|(_, gone)| gone.cancel());
+    running
+        .iter()
+        .filter(|((session, _), _)| *session == caller.session.id)
+        .for_each(|(_, gone)| gone.cancel());
     Json(json!({ "success": true, "message": "The session has ended." })).into_response()
 }

@@ -39,7 +39,8 @@ struct Channels {
 /// Runs until a signal comes.
 pub async fn run(url: &str, served: Served) -> Result<()> {
     let (endpoint, stopping) = (Endpoint::new(url)?, CancellationToken::new());
-    let signal = process::stop_signal().map_err(|error| Error::setup(format!("Cannot watch for signals: {error}")))?;
+    let signal = process::stop_signal()
+        .map_err(|error| Error::setup(format!("Cannot watch for signals: {error}")))?;
     let stop = stopping.clone();
     tokio::spawn(async move {
         signal.await;
@@ -48,8 +49,15 @@ pub async fn run(url: &str, served: Served) -> Result<()> {
     match served {
         Served::Own(toolbox) => {
             toolbox.warm_up();
-            let serve = async |Channels { incoming, outgoing, gone }| {
-                let handler = Handler { gone, ..Handler::new(&toolbox, Caller::dialled()) };
+            let serve = async |Channels {
+                                   incoming,
+                                   outgoing,
+                                   gone,
+                               }| {
+                let handler = Handler {
+                    gone,
+                    ..Handler::new(&toolbox, Caller::dialled())
+                };
                 frames::serve(handler, incoming, outgoing).await;
                 Ok(())
             };
@@ -59,10 +67,21 @@ pub async fn run(url: &str, served: Served) -> Result<()> {
         }
         Served::Others(servers) => {
             let bridges = servers.iter().map(|(name, server)| {
-                keep_dialling(name, &endpoint, &stopping, async move |channels| match server {
-                    Bridged::Program { command, args, env } => program::serve(command, args, env, channels).await,
-                    Bridged::Remote { url, headers, is_sse } => remote::serve(url, headers, *is_sse, channels).await,
-                })
+                keep_dialling(
+                    name,
+                    &endpoint,
+                    &stopping,
+                    async move |channels| match server {
+                        Bridged::Program { command, args, env } => {
+                            program::serve(command, args, env, channels).await
+                        }
+                        Bridged::Remote {
+                            url,
+                            headers,
+                            is_sse,
+                        } => remote::serve(url, headers, *is_sse, channels).await,
+                    },
+                )
             });
             futures::future::join_all(bridges).await;
         }
@@ -81,13 +100,21 @@ async fn keep_dialling(
         let cause = match dialled {
             Ok(socket) => {
                 tracing::info!("{name}: connected to {endpoint}");
-                let ((requests, incoming), (outgoing, replies)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+                let ((requests, incoming), (outgoing, replies)) =
+                    (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
                 let (since, gone) = (Instant::now(), CancellationToken::new());
                 let relay = async {
                     let _closed = gone.drop_guard_ref();
                     socket::relay(socket, requests, replies, stopping).await
                 };
-                let (end, served) = tokio::join!(relay, serve(Channels { incoming, outgoing, gone: gone.clone() }));
+                let (end, served) = tokio::join!(
+                    relay,
+                    serve(Channels {
+                        incoming,
+                        outgoing,
+                        gone: gone.clone()
+                    })
+                );
                 if since.elapsed() >= STEADY || (end.carried_replies && served.is_ok()) {
                     delay = FIRST_DELAY;
                 }
@@ -97,7 +124,9 @@ async fn keep_dialling(
         };
         if !stopping.is_cancelled() {
             tracing::warn!("{name}: {cause}; dialling again in {delay:?}");
-            stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
+            stopping
+                .run_until_cancelled(tokio::time::sleep(delay))
+                .await;
             delay = (delay * 2).min(LONGEST_DELAY);
         }
     }

@@ -16,8 +16,17 @@ use crate::transport::stdio::read_lines;
 /// How long a server has to end by itself once its stdin closes, and again once it is told to.
 const END_PATIENCE: Duration = Duration::from_secs(2);
 
-pub async fn serve(command: &str, args: &[String], env: &[(String, String)], channels: Channels) -> Result<(), String> {
-    let Channels { mut incoming, outgoing, gone } = channels;
+pub async fn serve(
+    command: &str,
+    args: &[String],
+    env: &[(String, String)],
+    channels: Channels,
+) -> Result<(), String> {
+    let Channels {
+        mut incoming,
+        outgoing,
+        gone,
+    } = channels;
     let mut program = Command::new(command);
     // The token is the pipe's own.
     program
@@ -28,7 +37,9 @@ pub async fn serve(command: &str, args: &[String], env: &[(String, String)], cha
         .stdout(Stdio::piped());
     let (mut child, family) =
         Family::spawn(&mut program).map_err(|error| format!("cannot start {command}: {error}"))?;
-    let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else { return Ok(()) };
+    let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
+        return Ok(());
+    };
     let to_child = async move {
         while let Some(Frame::Message(mut line)) = incoming.recv().await {
             // In JSON a line break can only be white space.
@@ -42,9 +53,13 @@ pub async fn serve(command: &str, args: &[String], env: &[(String, String)], cha
         while let Some(frame) = read.recv().await {
             match frame {
                 Frame::Message(line) if matches!(line.trim_ascii().first(), Some(b'{' | b'[')) => {
-                    let _ = outgoing.send(String::from_utf8_lossy(line.trim_ascii()).into_owned()).await;
+                    let _ = outgoing
+                        .send(String::from_utf8_lossy(line.trim_ascii()).into_owned())
+                        .await;
                 }
-                _ => tracing::warn!("{command} printed a line that is no MCP message, or is too large; it is dropped"),
+                _ => tracing::warn!(
+                    "{command} printed a line that is no MCP message, or is too large; it is dropped"
+                ),
             }
         }
     };

@@ -31,19 +31,37 @@ struct Remote {
     news: mpsc::Sender<News>,
 }
 
-pub async fn serve(url: &str, headers: &[(String, String)], is_sse: bool, channels: Channels) -> Result<(), String> {
-    let Channels { mut incoming, outgoing, .. } = channels;
+pub async fn serve(
+    url: &str,
+    headers: &[(String, String)],
+    is_sse: bool,
+    channels: Channels,
+) -> Result<(), String> {
+    let Channels {
+        mut incoming,
+        outgoing,
+        ..
+    } = channels;
     let (news, mut heard) = mpsc::channel(1);
     let tls = crate::platform::tls::for_ureq();
-    let config = ureq::Agent::config_builder().timeout_connect(Some(Duration::from_secs(15))).tls_config(tls);
+    let config = ureq::Agent::config_builder()
+        .timeout_connect(Some(Duration::from_secs(15)))
+        .tls_config(tls);
     // The library would carry the headers to any server, and would not repeat a POST.
     let agent = config.max_redirects(0).build().into();
-    let remote = Arc::new(Remote { agent, headers: Mutex::new(headers.to_vec()), news });
+    let remote = Arc::new(Remote {
+        agent,
+        headers: Mutex::new(headers.to_vec()),
+        news,
+    });
     let mut post_to = (!is_sse).then(|| url.to_owned());
     if is_sse {
         let (remote, url) = (remote.clone(), url.to_owned());
         spawn_blocking(move || {
-            let end = remote.exchange("GET", &url, Vec::new()).err().unwrap_or_else(|| "its stream ended".into());
+            let end = remote
+                .exchange("GET", &url, Vec::new())
+                .err()
+                .unwrap_or_else(|| "its stream ended".into());
             remote.tell(News::Failed(end))
         });
     }
@@ -82,8 +100,13 @@ fn beside(url: &str, path: &str) -> Option<String> {
     match path {
         _ if path.starts_with("//") => None,
         _ if path.starts_with('/') => Some(format!("{origin}{path}")),
-        _ if path.contains("://") => path.starts_with(&format!("{origin}/")).then(|| path.to_owned()),
-        _ => Some(format!("{origin}{}/{path}", base.path().rsplit_once('/')?.0)),
+        _ if path.contains("://") => path
+            .starts_with(&format!("{origin}/"))
+            .then(|| path.to_owned()),
+        _ => Some(format!(
+            "{origin}{}/{path}",
+            base.path().rsplit_once('/')?.0
+        )),
     }
 }
 
@@ -106,7 +129,10 @@ impl Remote {
             if !response.status().is_redirection() {
                 return self.read(response).map_err(|error| error.to_string());
             }
-            let location = response.headers().get("location").and_then(|value| value.to_str().ok());
+            let location = response
+                .headers()
+                .get("location")
+                .and_then(|value| value.to_str().ok());
             url = location
                 .and_then(|location| beside(&url, location))
                 .ok_or("it redirects to another server; put that address in `url`")?;
@@ -120,8 +146,16 @@ impl Remote {
             .uri(url)
             .header("accept", "application/json, text/event-stream")
             .header("content-type", "application/json");
-        let request = self.headers.lock().iter().fold(request, |request, (name, value)| request.header(name, value));
-        let request = request.body(body).map_err(|_| "its URL or a header is not valid")?;
+        let request = self
+            .headers
+            .lock()
+            .iter()
+            .fold(request, |request, (name, value)| {
+                request.header(name, value)
+            });
+        let request = request
+            .body(body)
+            .map_err(|_| "its URL or a header is not valid")?;
         self.agent.run(request).map_err(|error| match error {
             ureq::Error::BadUri(_) => "its URL is not valid".to_owned(),
             other => other.to_string(),
@@ -129,23 +163,35 @@ impl Remote {
     }
 
     fn read(&self, response: Response<ureq::Body>) -> std::io::Result<()> {
-        if let Some(session) = response.headers().get("mcp-session-id").and_then(|value| value.to_str().ok()) {
+        if let Some(session) = response
+            .headers()
+            .get("mcp-session-id")
+            .and_then(|value| value.to_str().ok())
+        {
             self.remember("mcp-session-id", session);
         }
         let is_stream = response.body().mime_type() == Some("text/event-stream");
-        let mut body = BufReader::new(response.into_body().into_reader()).take(LARGEST_MESSAGE as u64);
+        let mut body =
+            BufReader::new(response.into_body().into_reader()).take(LARGEST_MESSAGE as u64);
         if !is_stream {
             self.deliver(std::io::read_to_string(body)?);
             return Ok(());
         }
         let (mut line, mut event, mut data) = (String::new(), String::new(), String::new());
         while body.read_line(&mut line)? > 0 && !self.news.is_closed() {
-            match line.trim_end().split_once(':').map(|(field, value)| (field, value.trim_start())) {
+            match line
+                .trim_end()
+                .split_once(':')
+                .map(|(field, value)| (field, value.trim_start()))
+            {
                 Some(("event", name)) => event = name.to_owned(),
                 Some(("data", text)) => data.push_str(text),
                 Some(_) => {}
                 None => {
-                    match (std::mem::take(&mut event).as_str(), std::mem::take(&mut data)) {
+                    match (
+                        std::mem::take(&mut event).as_str(),
+                        std::mem::take(&mut data),
+                    ) {
                         ("endpoint", path) => drop(self.tell(News::PostTo(path))),
                         (_, text) => self.deliver(text),
                     }
@@ -158,8 +204,12 @@ impl Remote {
     }
 
     fn deliver(&self, text: String) {
-        let Ok(message @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(&text) else { return };
-        message["result"]["protocolVersion"].as_str().inspect(|version| self.remember("mcp-protocol-version", version));
+        let Ok(message @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(&text) else {
+            return;
+        };
+        message["result"]["protocolVersion"]
+            .as_str()
+            .inspect(|version| self.remember("mcp-protocol-version", version));
         self.tell(News::Message(text.replace(['\r', '\n'], "")));
     }
 }

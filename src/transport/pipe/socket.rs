@@ -35,13 +35,23 @@ impl fmt::Display for Endpoint {
 
 impl Endpoint {
     pub fn new(url: &str) -> Result<Self> {
-        let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("ws" | "wss")));
-        uri.map(Self).ok_or_else(|| Error::setup("MCP_ENDPOINT must be a ws:// or wss:// address, with no spaces."))
+        let uri = url
+            .parse::<Uri>()
+            .ok()
+            .filter(|uri| matches!(uri.scheme_str(), Some("ws" | "wss")));
+        uri.map(Self).ok_or_else(|| {
+            Error::setup("MCP_ENDPOINT must be a ws:// or wss:// address, with no spaces.")
+        })
     }
 
     pub async fn dial(&self) -> Result<Socket, String> {
         let config = WebSocketConfig::default().max_message_size(Some(LARGEST_MESSAGE));
-        match timeout(DIAL_PATIENCE, tokio_tungstenite::connect_async_with_config(&self.0, Some(config), true)).await {
+        match timeout(
+            DIAL_PATIENCE,
+            tokio_tungstenite::connect_async_with_config(&self.0, Some(config), true),
+        )
+        .await
+        {
             Ok(Ok((socket, _))) => Ok(socket),
             Ok(Err(error)) => Err(describe(&error)),
             Err(_) => Err("it did not answer".into()),
@@ -53,7 +63,10 @@ impl Endpoint {
 fn describe(error: &tungstenite::Error) -> String {
     match error {
         tungstenite::Error::Http(response) => {
-            format!("it answered {}; check the token in MCP_ENDPOINT", response.status())
+            format!(
+                "it answered {}; check the token in MCP_ENDPOINT",
+                response.status()
+            )
         }
         tungstenite::Error::Url(_) => "its address is not usable".into(),
         other => other.to_string(),
@@ -76,9 +89,13 @@ pub async fn relay(
         loop {
             match timeout(LONGEST_SILENCE, stream.next()).await {
                 Ok(Some(Ok(frame @ (Message::Text(_) | Message::Binary(_))))) => {
-                    let _ = requests.send(Frame::Message(frame.into_data().into())).await;
+                    let _ = requests
+                        .send(Frame::Message(frame.into_data().into()))
+                        .await;
                 }
-                Ok(Some(Ok(Message::Close(_))) | None) => return "the endpoint closed the socket".to_owned(),
+                Ok(Some(Ok(Message::Close(_))) | None) => {
+                    return "the endpoint closed the socket".to_owned();
+                }
                 Ok(Some(Ok(_))) => {}
                 Ok(Some(Err(error))) => return describe(&error),
                 Err(_) => return "the endpoint stopped answering".to_owned(),
@@ -86,7 +103,8 @@ pub async fn relay(
         }
     };
     let write = async {
-        let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + PING_EVERY, PING_EVERY);
+        let mut pings =
+            tokio::time::interval_at(tokio::time::Instant::now() + PING_EVERY, PING_EVERY);
         loop {
             let frame = tokio::select! {
                 reply = replies.recv() => match reply {
@@ -107,5 +125,8 @@ pub async fn relay(
         () = stopping.cancelled() => String::new(),
     };
     let _ = timeout(Duration::from_secs(1), sink.close()).await;
-    End { cause, carried_replies }
+    End {
+        cause,
+        carried_replies,
+    }
 }

@@ -25,29 +25,60 @@ impl<'a> Rewriter<'a> {
         {
             // The length in front keeps ('ab', 'c') apart from ('a', 'bc').
             let parts = self.sqls(call.arguments()).into_iter();
-            let parts = parts.map(|part| self.speller.fill("@concat(@length({0}), ':', {0})", &[part]));
-            if let Some(joined) = parts.collect::<Option<Vec<_>>>().and_then(|all| self.speller.apply("concat", &all)) {
+            let parts = parts.map(|part| {
+                self.speller
+                    .fill("@concat(@length({0}), ':', {0})", &[part])
+            });
+            if let Some(joined) = parts
+                .collect::<Option<Vec<_>>>()
+                .and_then(|all| self.speller.apply("concat", &all))
+            {
                 self.put(first.span.start..last.span.end, joined.text);
             }
         }
         if let ("avg", [value]) = (name, call.arguments()) {
             self.fit_average(value);
         }
-        let (Some(filter), Some(value)) = (call.child(Part::Filter), call.arguments().first()) else { return };
-        if self.takes("filter") || self.or_stuck("filter", is_aggregate(name).then_some(())).is_none() {
+        let (Some(filter), Some(value)) = (call.child(Part::Filter), call.arguments().first())
+        else {
+            return;
+        };
+        if self.takes("filter")
+            || self
+                .or_stuck("filter", is_aggregate(name).then_some(()))
+                .is_none()
+        {
             return;
         }
-        let Some(condition) = filter.children.first() else { return };
-        let counted = if value.part == Part::Star { Sql::int(1) } else { self.sql(value) };
-        let text = format!("CASE WHEN {} THEN {} END", self.sql(condition).text, counted.text);
-        self.replace_operand(value, Sql { atomic: true, ..Sql::new(text, counted.kind) });
+        let Some(condition) = filter.children.first() else {
+            return;
+        };
+        let counted = if value.part == Part::Star {
+            Sql::int(1)
+        } else {
+            self.sql(value)
+        };
+        let text = format!(
+            "CASE WHEN {} THEN {} END",
+            self.sql(condition).text,
+            counted.text
+        );
+        self.replace_operand(
+            value,
+            Sql {
+                atomic: true,
+                ..Sql::new(text, counted.kind)
+            },
+        );
         self.put(filter.span.clone(), "");
     }
 
     fn fit_average(&mut self, value: &Node) {
         if !self.has("integer-average") {
             if self.habit("integer-average") == Some(true) && self.type_of(value) == Type::Int {
-                self.warn("AVG of integers keeps the fraction on this database, unlike on SQL Server.");
+                self.warn(
+                    "AVG of integers keeps the fraction on this database, unlike on SQL Server.",
+                );
             }
             return;
         }
@@ -72,16 +103,35 @@ impl<'a> Rewriter<'a> {
             }
             _ => values.len() == 2,
         };
-        let separator =
-            if separated { values.pop()? } else { speller.string(if name == "listagg" { "" } else { "," }) };
-        let separator = separator.constant.as_ref().map_or(separator.clone(), |text| speller.string(text));
-        let mut value = if values.len() == 1 { values.pop()? } else { speller.apply("concat", &values)? };
+        let separator = if separated {
+            values.pop()?
+        } else {
+            speller.string(if name == "listagg" { "" } else { "," })
+        };
+        let separator = separator
+            .constant
+            .as_ref()
+            .map_or(separator.clone(), |text| speller.string(text));
+        let mut value = if values.len() == 1 {
+            values.pop()?
+        } else {
+            speller.apply("concat", &values)?
+        };
         if let Some(filter) = call.child(Part::Filter).filter(|_| self.allows("filter")) {
             let kind = value.kind;
-            value = speller.fill("CASE WHEN {0} THEN {1} END", &[self.sql(filter.children.first()?), value])?.of(kind);
+            value = speller
+                .fill(
+                    "CASE WHEN {0} THEN {1} END",
+                    &[self.sql(filter.children.first()?), value],
+                )?
+                .of(kind);
         }
         let distinct = self.tokens.key(call.mark.end + 1) == "distinct";
-        let raw = |text: String| Sql { text, atomic: true, ..Sql::default() };
+        let raw = |text: String| Sql {
+            text,
+            atomic: true,
+            ..Sql::default()
+        };
         let mut arguments = vec![value, separator];
         let order = call.child(Part::OrderBy);
         let joined = if self.packs(call) {
@@ -89,21 +139,53 @@ impl<'a> Rewriter<'a> {
             let mut places = Vec::new();
             for (place, key) in (1..).zip(keys) {
                 let packed = speller.apply("packed_key", &[Sql::int(place)])?;
-                places.push(format!("{} {}", packed.text, self.tokens.slice(key.mark.clone())).trim_end().to_owned());
+                places.push(
+                    format!("{} {}", packed.text, self.tokens.slice(key.mark.clone()))
+                        .trim_end()
+                        .to_owned(),
+                );
             }
-            let keys: Vec<_> = keys.iter().map(|key| self.text(key.children[0].span.clone())).collect();
-            let or = |list: Vec<String>, none: &str| raw(if list.is_empty() { none.into() } else { list.join(", ") });
-            arguments.extend([or(keys, "0"), or(places, "1"), raw(if distinct { "DISTINCT" } else { "ALL" }.into())]);
+            let keys: Vec<_> = keys
+                .iter()
+                .map(|key| self.text(key.children[0].span.clone()))
+                .collect();
+            let or = |list: Vec<String>, none: &str| {
+                raw(if list.is_empty() {
+                    none.into()
+                } else {
+                    list.join(", ")
+                })
+            };
+            arguments.extend([
+                or(keys, "0"),
+                or(places, "1"),
+                raw(if distinct { "DISTINCT" } else { "ALL" }.into()),
+            ]);
             speller.apply("string_agg_packed", &arguments)?
         } else {
-            arguments.extend(order.map(|order| raw(self.text(order.span.start + 2..order.span.end))));
-            let operation = if distinct { "string_agg_distinct" } else { "string_agg" };
-            let sorts = self.dialect.spell.get(operation)?.template("text")?.contains("{2}");
-            speller.apply(operation, &arguments).filter(|_| sorts || order.is_none())?
+            arguments
+                .extend(order.map(|order| raw(self.text(order.span.start + 2..order.span.end))));
+            let operation = if distinct {
+                "string_agg_distinct"
+            } else {
+                "string_agg"
+            };
+            let sorts = self
+                .dialect
+                .spell
+                .get(operation)?
+                .template("text")?
+                .contains("{2}");
+            speller
+                .apply(operation, &arguments)
+                .filter(|_| sorts || order.is_none())?
         };
         match call.child(Part::Over) {
             Some(_) if self.packs(call) => None,
-            Some(window) => Some(Sql::new(format!("{} {}", joined.text, self.text(window.span.clone())), Type::Text)),
+            Some(window) => Some(Sql::new(
+                format!("{} {}", joined.text, self.text(window.span.clone())),
+                Type::Text,
+            )),
             None => Some(joined),
         }
     }
@@ -122,18 +204,45 @@ impl<'a> Rewriter<'a> {
         if name.span.len() > 1 || !self.thorough {
             return None;
         }
-        let select = self.ancestors.iter().rposition(|node| node.part == Part::Select)?;
-        self.ancestors[select..].iter().any(|node| self.packs(node)).then_some(())?;
+        let select = self
+            .ancestors
+            .iter()
+            .rposition(|node| node.part == Part::Select)?;
+        self.ancestors[select..]
+            .iter()
+            .any(|node| self.packs(node))
+            .then_some(())?;
         let sources = self.ancestors[select].child(Part::From)?.children.iter();
-        let sources: Vec<_> = sources.filter(|source| matches!(source.part, Part::Table | Part::Derived)).collect();
+        let sources: Vec<_> = sources
+            .filter(|source| matches!(source.part, Part::Table | Part::Derived))
+            .collect();
         let has_column = |source: &Node| {
             let written = (source.part == Part::Table)
                 .then(|| table_name(self.tokens, &source.mark, &self.speller.profile.syntax))?;
-            let table = self.request.names.table(self.request.names.find_tables(&written).ok()?.first()?).ok()?;
-            table.columns.iter().find(|column| fold(&column.name) == self.tokens.folded(name.span.start)).map(drop)
+            let table = self
+                .request
+                .names
+                .table(self.request.names.find_tables(&written).ok()?.first()?)
+                .ok()?;
+            table
+                .columns
+                .iter()
+                .find(|column| fold(&column.name) == self.tokens.folded(name.span.start))
+                .map(drop)
         };
-        let source = sources.iter().find(|source| sources.len() == 1 || has_column(source).is_some())?;
-        let qualifier = source.alias.or((source.part == Part::Table).then(|| source.mark.end - 1))?;
-        Some(Sql::new(format!("{}.{}", self.tokens.text(qualifier), self.tokens.text(name.span.start)), Type::Unknown))
+        let source = sources
+            .iter()
+            .find(|source| sources.len() == 1 || has_column(source).is_some())?;
+        let qualifier = source
+            .alias
+            .or((source.part == Part::Table).then(|| source.mark.end - 1))?;
+        Some(Sql::new(
+            format!(
+                "{}.{}",
+                self.tokens.text(qualifier),
+                self.tokens.text(name.span.start)
+            ),
+            Type::Unknown,
+        ))
     }
 }

@@ -40,7 +40,10 @@ pub struct TypeName {
 impl Rewriter<'_> {
     pub fn type_name(&self, span: Range<usize>) -> Option<TypeName> {
         let (mut words, mut sizes) = (Vec::new(), Vec::new());
-        for word in span.map(|at| self.tokens.key(at)).filter(|word| !matches!(*word, "(" | ")" | ",")) {
+        for word in span
+            .map(|at| self.tokens.key(at))
+            .filter(|word| !matches!(*word, "(" | ")" | ","))
+        {
             match word.parse() {
                 Ok(size) => sizes.push(size),
                 Err(_) => words.push(word),
@@ -51,13 +54,22 @@ impl Rewriter<'_> {
             ["timestamp", "without", "time", "zone"] => "timestamp".to_owned(),
             _ => words.join("-"),
         };
-        let sized = (!sizes.is_empty()).then(|| IDIOMS.types.get_key_value(&format!("{name}/n"))).flatten();
+        let sized = (!sizes.is_empty())
+            .then(|| IDIOMS.types.get_key_value(&format!("{name}/n")))
+            .flatten();
         let (key, (families, kind)) = sized.or_else(|| IDIOMS.types.get_key_value(&name))?;
-        Some(TypeName { key, families: *families, kind, sizes })
+        Some(TypeName {
+            key,
+            families: *families,
+            kind,
+            sizes,
+        })
     }
 
     pub fn double_colon(&mut self, cast: &Node) -> Option<Sql> {
-        let [value, kind] = cast.children.as_slice() else { return None };
+        let [value, kind] = cast.children.as_slice() else {
+            return None;
+        };
         if self.interval(cast).is_some() {
             return None;
         }
@@ -68,10 +80,16 @@ impl Rewriter<'_> {
     /// With `forced`, the syntax is foreign, so that the result is a cast in any case.
     pub fn cast(&mut self, value: &Node, written: Range<usize>, forced: bool) -> Option<Sql> {
         let plain = |this: &Self| {
-            let text = format!("CAST({} AS {})", this.sql(value).text, this.tokens.slice(written.clone()));
+            let text = format!(
+                "CAST({} AS {})",
+                this.sql(value).text,
+                this.tokens.slice(written.clone())
+            );
             forced.then(|| Sql::new(text, Type::Unknown))
         };
-        let Some(name) = self.type_name(written.clone()) else { return plain(self) };
+        let Some(name) = self.type_name(written.clone()) else {
+            return plain(self);
+        };
         let by_colons = self.tokens.before(written.start) == "::";
         if by_colons && name.key == "char" && !forced {
             return None;
@@ -84,35 +102,52 @@ impl Rewriter<'_> {
             && (!cuts || self.allows("cast-cuts"))
             && !(name.kind == "number" && keeps_fraction && !self.allows("unscaled-numeric"));
         // Where DATE holds a time of day, two casts to it are how a difference in days is written.
-        let subtracted =
-            self.parent().is_some_and(|parent| parent.part == Part::Infix && self.tokens.key(parent.mark.start) == "-");
-        let taken = taken || (name.kind == "date" && subtracted && !self.thorough && self.has("difference-in-days"));
+        let subtracted = self.parent().is_some_and(|parent| {
+            parent.part == Part::Infix && self.tokens.key(parent.mark.start) == "-"
+        });
+        let taken = taken
+            || (name.kind == "date"
+                && subtracted
+                && !self.thorough
+                && self.has("difference-in-days"));
         self.note(name.families, taken);
         let mut truncates = name.kind != "rounded" && self.as_meant("cast-truncates");
         let mut differs = false;
-        if name.kind == "int" && matches!(self.type_of(value), Type::Decimal | Type::Float) && !self.is_whole(value) {
+        if name.kind == "int"
+            && matches!(self.type_of(value), Type::Decimal | Type::Float)
+            && !self.is_whole(value)
+        {
             truncates &= !forced;
             differs = truncates != self.has("cast-truncates");
             if !forced && (truncates || !by_colons) && self.habit("cast-truncates").is_none() {
-                let verb = if truncates { "drops the fraction" } else { "rounds" };
+                let verb = if truncates {
+                    "drops the fraction"
+                } else {
+                    "rounds"
+                };
                 self.warn(&format!(
                     "A cast to an integer {verb} on this database, unlike on some. ROUND or FLOOR is explicit."
                 ));
             }
         }
-        let undoes_cast = name.kind == "date" && self.is_changed(value) && self.sql(value).date.is_some();
+        let undoes_cast =
+            name.kind == "date" && self.is_changed(value) && self.sql(value).date.is_some();
         if taken && !differs && !forced && !undoes_cast {
             return None;
         }
-        let rewrite = self.converted(self.sql(value), &name, truncates).or_else(|| plain(self));
+        let rewrite = self
+            .converted(self.sql(value), &name, truncates)
+            .or_else(|| plain(self));
         self.or_stuck(name.key, rewrite)
     }
 
     fn is_whole(&self, value: &Node) -> bool {
         let value = value.bare();
         value.part == Part::Call
-            && (matches!(self.key(value), "floor" | "ceil" | "ceiling" | "extract" | "date_part")
-                || (matches!(self.key(value), "round" | "trunc") && value.arguments().len() == 1))
+            && (matches!(
+                self.key(value),
+                "floor" | "ceil" | "ceiling" | "extract" | "date_part"
+            ) || (matches!(self.key(value), "round" | "trunc") && value.arguments().len() == 1))
     }
 
     /// Where FLOOR and its kin give a float, its text would end in `.0`.
@@ -122,18 +157,24 @@ impl Rewriter<'_> {
         }
         let is_rounded = match node.arguments() {
             [_] => listed("floor ceil ceiling round trunc", self.key(node)),
-            [_, places] => listed("round trunc truncate", self.key(node)) && self.sql(places).as_int() == Some(0),
+            [_, places] => {
+                listed("round trunc truncate", self.key(node))
+                    && self.sql(places).as_int() == Some(0)
+            }
             _ => false,
         };
         let computes = |holder: &&&Node| {
             holder.part == Part::Group
-                || (holder.part == Part::Infix && listed("+ - *", self.tokens.key(holder.mark.start)))
+                || (holder.part == Part::Infix
+                    && listed("+ - *", self.tokens.key(holder.mark.start)))
         };
         let holder = self.ancestors.iter().rfind(|holder| !computes(holder));
         if is_rounded
             && !self.type_of(node).is_moment()
             && self.habit("whole-floats") == Some(false)
-            && holder.is_some_and(|holder| holder.part != Part::Case && self.type_of(holder) == Type::Text)
+            && holder.is_some_and(|holder| {
+                holder.part != Part::Case && self.type_of(holder) == Type::Text
+            })
             && let Some(whole) = self.speller.apply("whole_part", &[self.sql(node)])
         {
             self.replace(node, whole);
@@ -143,7 +184,9 @@ impl Rewriter<'_> {
     fn converted(&self, value: Sql, name: &TypeName, truncates: bool) -> Option<Sql> {
         let speller = &self.speller;
         let value = match value.kind {
-            Type::Bool | Type::Condition if !matches!(name.kind, "bool" | "text") => speller.apply("flag", &[value])?,
+            Type::Bool | Type::Condition if !matches!(name.kind, "bool" | "text") => {
+                speller.apply("flag", &[value])?
+            }
             _ => value,
         };
         let size = |position: usize| Sql::int(name.sizes.get(position).copied().unwrap_or(0));
@@ -159,19 +202,34 @@ impl Rewriter<'_> {
                 return Some(speller.fill(words, &[value])?.of(Type::Text));
             }
             "text" => {
-                let may_be_longer =
-                    name.sizes.first().is_some_and(|size| *size < SHORT_TEXT || value.kind == Type::Text);
-                let text = if value.kind == Type::Text { value } else { speller.apply("to_text", &[value])? };
-                return if may_be_longer { speller.apply("left", &[text, size(0)]) } else { Some(text) };
+                let may_be_longer = name
+                    .sizes
+                    .first()
+                    .is_some_and(|size| *size < SHORT_TEXT || value.kind == Type::Text);
+                let text = if value.kind == Type::Text {
+                    value
+                } else {
+                    speller.apply("to_text", &[value])?
+                };
+                return if may_be_longer {
+                    speller.apply("left", &[text, size(0)])
+                } else {
+                    Some(text)
+                };
             }
             "date" => return speller.coerce(&value, "date"),
-            "timestamp" if value.kind == Type::Unknown || (value.kind == Type::Text && value.constant.is_none()) => {
+            "timestamp"
+                if value.kind == Type::Unknown
+                    || (value.kind == Type::Text && value.constant.is_none()) =>
+            {
                 "to_timestamp"
             }
             "timestamp" => return speller.coerce(&value, "timestamp"),
             "time" => "to_time",
             "bool" if value.kind.is_truth() => return Some(value),
-            "bool" if value.kind == Type::Int => return speller.fill("@truth(@flag(@condition({0} <> 0)))", &[value]),
+            "bool" if value.kind == Type::Int => {
+                return speller.fill("@truth(@flag(@condition({0} <> 0)))", &[value]);
+            }
             _ => return None,
         };
         speller.apply(operation, &[value])
@@ -186,7 +244,8 @@ impl Rewriter<'_> {
         let name = last.or_else(|| self.type_name(nodes[0].span.clone()))?;
         let mut value = self.sql(&nodes[usize::from(type_first)]);
         if let Some(style) = nodes.get(2) {
-            let short = name.kind == "text" && name.sizes.first().is_some_and(|size| *size < SHORT_TEXT);
+            let short =
+                name.kind == "text" && name.sizes.first().is_some_and(|size| *size < SHORT_TEXT);
             let codes = match self.sql(style).as_int()? {
                 21 | 25 | 121 if short => "%F %T",
                 126 | 127 if short => "%FT%T",
@@ -212,7 +271,10 @@ impl Rewriter<'_> {
             _ => return None,
         };
         let text = self.tokens.unquoted(node.span.start + 1);
-        if self.takes(form) && self.key(node) != "datetime" && (text.len() > 10 || wanted == "date" || !self.thorough) {
+        if self.takes(form)
+            && self.key(node) != "datetime"
+            && (text.len() > 10 || wanted == "date" || !self.thorough)
+        {
             return None;
         }
         super::spell::iso_moment(&text)?;

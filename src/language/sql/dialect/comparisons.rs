@@ -15,26 +15,42 @@ impl<'a> Rewriter<'a> {
             return Some(test);
         }
         let listed_values = self.tokens.key(node.mark.end - 1) == "in";
-        let others = if listed_values { &right.children } else { &node.children[1..] };
-        let operands = || std::iter::once(left).chain(others).filter(|operand| operand.part != Part::Query);
+        let others = if listed_values {
+            &right.children
+        } else {
+            &node.children[1..]
+        };
+        let operands = || {
+            std::iter::once(left)
+                .chain(others)
+                .filter(|operand| operand.part != Part::Query)
+        };
         if self.digits_with_numbers(left, others) || self.stored_text_with_dates(node, others) {
             return None;
         }
-        let is_date_text =
-            |this: &Self, node: &Node| this.constant(node).is_some_and(|text| iso_moment(&text).is_some());
-        let needs_literals = !self.allows("text-as-date") && operands().any(|node| is_date_text(self, node));
+        let is_date_text = |this: &Self, node: &Node| {
+            this.constant(node)
+                .is_some_and(|text| iso_moment(&text).is_some())
+        };
+        let needs_literals =
+            !self.allows("text-as-date") && operands().any(|node| is_date_text(self, node));
         if !self.thorough && !needs_literals {
             return None;
         }
         let kinds: Vec<_> = operands().map(|operand| self.kind(operand)).collect();
         let changed = operands().any(|operand| self.is_changed(operand));
         let timed = operands().zip(&kinds).any(|(operand, kind)| {
-            *kind == Type::Timestamp || self.constant(operand).is_some() && self.moment_type(operand) == Type::Timestamp
+            *kind == Type::Timestamp
+                || self.constant(operand).is_some() && self.moment_type(operand) == Type::Timestamp
         });
-        let (any_moment, any_truth) =
-            (kinds.iter().any(|kind| kind.is_moment()), kinds.iter().any(|kind| kind.is_truth()));
-        let (any_number, strict) =
-            (kinds.iter().any(|kind| kind.is_number()), self.dialect.booleans == Booleans::Strict);
+        let (any_moment, any_truth) = (
+            kinds.iter().any(|kind| kind.is_moment()),
+            kinds.iter().any(|kind| kind.is_truth()),
+        );
+        let (any_number, strict) = (
+            kinds.iter().any(|kind| kind.is_number()),
+            self.dialect.booleans == Booleans::Strict,
+        );
         let is_text_column = kinds.first() == Some(&Type::Text) && self.constant(left).is_none();
         for operand in operands() {
             let (sql, speller) = (self.sql(operand), &self.speller);
@@ -45,10 +61,16 @@ impl<'a> Rewriter<'a> {
                 (Type::Bool, _) if any_number && strict && operand.part == Part::Literal => {
                     Some(Sql::int(i64::from(self.key(operand) == "true")))
                 }
-                (Type::Int, Some(number)) if is_text_column && strict => Some(speller.string(&number.to_string())),
+                (Type::Int, Some(number)) if is_text_column && strict => {
+                    Some(speller.string(&number.to_string()))
+                }
                 // Text is compared letter by letter, so a date and a timestamp need one form.
-                (Type::Date, _) if !self.has("mixed-moments") && changed && timed => speller.coerce(&sql, "timestamp"),
-                (Type::Text | Type::Unknown, _) if self.dialect.text_dates && changed && timed && any_moment => {
+                (Type::Date, _) if !self.has("mixed-moments") && changed && timed => {
+                    speller.coerce(&sql, "timestamp")
+                }
+                (Type::Text | Type::Unknown, _)
+                    if self.dialect.text_dates && changed && timed && any_moment =>
+                {
                     match sql.constant {
                         Some(_) => speller.coerce(&sql, "timestamp"),
                         None => speller.apply("to_timestamp", &[sql]),
@@ -62,7 +84,12 @@ impl<'a> Rewriter<'a> {
                     speller.coerce(&sql, "moment")
                 }
                 // SQLite's date functions give text, which is compared with other text.
-                (Type::Text, _) if any_moment && changed && sql.constant.is_none() && !self.dialect.loose_text => {
+                (Type::Text, _)
+                    if any_moment
+                        && changed
+                        && sql.constant.is_none()
+                        && !self.dialect.loose_text =>
+                {
                     speller.coerce(&sql, "moment")
                 }
                 _ => None,
@@ -82,29 +109,47 @@ impl<'a> Rewriter<'a> {
             ("<>" | "!=", "all") => "NOT IN",
             _ => return None,
         };
-        let [array] = right.children.as_slice() else { return None };
+        let [array] = right.children.as_slice() else {
+            return None;
+        };
         if self.key(array) != "array" || self.takes("any-array") {
             return None;
         }
         // Where brackets quote a name, the list is one token.
         let list = self.text(array.span.start + 1..array.span.end);
-        let items = list.strip_prefix('[')?.strip_suffix(']').filter(|items| !items.trim().is_empty())?;
-        Some(Sql::new(format!("{} {test} ({items})", self.sql(left).operand()), Type::Condition))
+        let items = list
+            .strip_prefix('[')?
+            .strip_suffix(']')
+            .filter(|items| !items.trim().is_empty())?;
+        Some(Sql::new(
+            format!("{} {test} ({items})", self.sql(left).operand()),
+            Type::Condition,
+        ))
     }
 
     /// `later - earlier > INTERVAL '2 hours'`. Months are left out: they have no one length.
     fn with_interval(&mut self, node: &Node) -> Option<Sql> {
-        let [left, right] = node.children.as_slice() else { return None };
+        let [left, right] = node.children.as_slice() else {
+            return None;
+        };
         let (operator, (form, steps)) = (self.tokens.key(node.mark.start), self.interval(right)?);
-        let (earlier, Some(later), false) = self.elapsed_between(left)? else { return None };
-        if !listed("= <> != < > <= >=", operator) || (self.takes(form) && self.allows("timestamp-difference")) {
+        let (earlier, Some(later), false) = self.elapsed_between(left)? else {
+            return None;
+        };
+        if !listed("= <> != < > <= >=", operator)
+            || (self.takes(form) && self.allows("timestamp-difference"))
+        {
             return None;
         }
         let moment = |node: &Node| self.speller.coerce(&self.sql(node), "timestamp");
         let test = || {
-            steps.iter().all(|(_, unit)| !listed("year quarter month", unit)).then_some(())?;
+            steps
+                .iter()
+                .all(|(_, unit)| !listed("year quarter month", unit))
+                .then_some(())?;
             let ends = [moment(later)?, self.step(moment(earlier)?, &steps, 1)?];
-            self.speller.fill(&format!("@condition({{0}} {operator} {{1}})"), &ends)
+            self.speller
+                .fill(&format!("@condition({{0}} {operator} {{1}})"), &ends)
         };
         let test = test();
         self.or_stuck("interval", test)
@@ -136,9 +181,17 @@ impl<'a> Rewriter<'a> {
         let differs = |text: String| match iso_moment(&text) {
             Some((_, Type::Date)) => !is_safe_bound && self.type_of(column) == Type::Timestamp,
             Some(_) => self.type_of(column) == Type::Date,
-            None => text.len() == 8 && text.parse::<jiff::civil::Date>().is_ok() && self.type_of(column).is_moment(),
+            None => {
+                text.len() == 8
+                    && text.parse::<jiff::civil::Date>().is_ok()
+                    && self.type_of(column).is_moment()
+            }
         };
-        if !others.iter().filter_map(|other| self.constant(other)).any(differs) {
+        if !others
+            .iter()
+            .filter_map(|other| self.constant(other))
+            .any(differs)
+        {
             return false;
         }
         let stamp = |other: &Node| {

@@ -16,7 +16,9 @@ pub enum Piece {
 impl Piece {
     pub fn is_digits(&self) -> bool {
         match self {
-            Self::Field(field) | Self::Shaped(field, _) => !field.ends_with("name") && *field != "meridiem",
+            Self::Field(field) | Self::Shaped(field, _) => {
+                !field.ends_with("name") && *field != "meridiem"
+            }
             Self::Text(_) => false,
         }
     }
@@ -51,7 +53,10 @@ const ORACLE: Codes = Codes(
 
 impl Codes {
     fn starting(self, text: &str) -> Option<(&'static str, &'static str)> {
-        self.0.split_whitespace().filter_map(|pair| pair.split_once('=')).find(|(code, _)| text.starts_with(code))
+        self.0
+            .split_whitespace()
+            .filter_map(|pair| pair.split_once('='))
+            .find(|(code, _)| text.starts_with(code))
     }
 }
 
@@ -71,7 +76,9 @@ pub fn read(mut format: &str, codes: Codes) -> Option<Vec<Piece>> {
             (Some((code, field)), _) => {
                 length = code.len();
                 match field.strip_prefix('<') {
-                    Some(short) => pieces.extend(read(&short.trim_end_matches('>').replace('_', " "), codes)?),
+                    Some(short) => {
+                        pieces.extend(read(&short.trim_end_matches('>').replace('_', " "), codes)?)
+                    }
                     None => pieces.push(Piece::Field(field)),
                 }
             }
@@ -84,7 +91,11 @@ pub fn read(mut format: &str, codes: Codes) -> Option<Vec<Piece>> {
                 length = format[1..].find(next)? + 2;
                 push_text(&mut pieces, &format[1..length - 1]);
             }
-            (None, _) if !by_percent && (next.is_ascii_alphanumeric() || "\\#".contains(next)) && next != 'T' => {
+            (None, _)
+                if !by_percent
+                    && (next.is_ascii_alphanumeric() || "\\#".contains(next))
+                    && next != 'T' =>
+            {
                 return None;
             }
             _ => push_text(&mut pieces, &format[..length]),
@@ -96,7 +107,8 @@ pub fn read(mut format: &str, codes: Codes) -> Option<Vec<Piece>> {
 
 /// Oracle's and PostgreSQL's codes. FM drops padding: in Oracle until the next FM, in PostgreSQL for one code.
 pub fn read_oracle(format: &str, sticky_fill_mode: bool) -> Option<Vec<Piece>> {
-    let (upper, mut at, mut unpadded, mut pieces) = (format.to_ascii_uppercase(), 0, false, Vec::new());
+    let (upper, mut at, mut unpadded, mut pieces) =
+        (format.to_ascii_uppercase(), 0, false, Vec::new());
     while let Some(next) = format[at..].chars().next() {
         if upper[at..].starts_with("FM") {
             (unpadded, at) = (!unpadded, at + 2);
@@ -114,7 +126,10 @@ pub fn read_oracle(format: &str, sticky_fill_mode: bool) -> Option<Vec<Piece>> {
             at += next.len_utf8();
         }
     }
-    pieces.iter().any(|piece| !matches!(piece, Piece::Text(_))).then_some(pieces)
+    pieces
+        .iter()
+        .any(|piece| !matches!(piece, Piece::Text(_)))
+        .then_some(pieces)
 }
 
 fn oracle_field(field: &'static str, written: &str, unpadded: bool) -> Option<Piece> {
@@ -133,7 +148,9 @@ fn oracle_field(field: &'static str, written: &str, unpadded: bool) -> Option<Pi
     }
     Some(Piece::Field(match (field, unpadded) {
         ("", _) => return None,
-        (_, false) | ("year" | "quarter" | "iso_year" | "iso_weekday" | "weekday_from_one", _) => field,
+        (_, false) | ("year" | "quarter" | "iso_year" | "iso_weekday" | "weekday_from_one", _) => {
+            field
+        }
         ("month", _) => "plain_month",
         ("day", _) => "plain_day",
         ("hour", _) => "plain_hour",
@@ -143,7 +160,11 @@ fn oracle_field(field: &'static str, written: &str, unpadded: bool) -> Option<Pi
 }
 
 fn code<'a>(speller: &Speller<'a>, field: &str) -> Option<&'a String> {
-    speller.dialect.formats.get(field).filter(|code| !code.is_empty())
+    speller
+        .dialect
+        .formats
+        .get(field)
+        .filter(|code| !code.is_empty())
 }
 
 /// The format in the engine's own codes, if it has one for each field.
@@ -163,7 +184,9 @@ pub fn spell(speller: &Speller<'_>, pieces: &[Piece]) -> Option<Sql> {
             _ if text.chars().all(|c| " -/:.,".contains(c)) => format.push_str(text),
             FormatStyle::DoubleQuotes if text.contains(['"', '\\']) => return None,
             FormatStyle::DoubleQuotes => format.push_str(&format!("\"{text}\"")),
-            FormatStyle::SingleQuotes => format.push_str(&format!("'{}'", text.replace('\'', "''"))),
+            FormatStyle::SingleQuotes => {
+                format.push_str(&format!("'{}'", text.replace('\'', "''")))
+            }
             FormatStyle::Backslashes => format.extend(text.chars().flat_map(|c| ['\\', c])),
         }
     }
@@ -173,7 +196,12 @@ pub fn spell(speller: &Speller<'_>, pieces: &[Piece]) -> Option<Sql> {
 /// Runs of fields that the engine has codes for are formatted together; the others are computed.
 pub fn format(speller: &Speller<'_>, moment: &Sql, pieces: &[Piece]) -> Option<Sql> {
     let moment = speller.coerce(moment, "moment")?;
-    let has_codes = speller.dialect.spell.get("format_date").and_then(|own| own.template(moment.kind.name())).is_some();
+    let has_codes = speller
+        .dialect
+        .spell
+        .get("format_date")
+        .and_then(|own| own.template(moment.kind.name()))
+        .is_some();
     let is_coded = |piece: &Piece| match piece {
         Piece::Text(_) => has_codes,
         Piece::Field(field) => has_codes && code(speller, field).is_some(),
@@ -183,17 +211,26 @@ pub fn format(speller: &Speller<'_>, moment: &Sql, pieces: &[Piece]) -> Option<S
     for run in pieces.chunk_by(|left, right| is_coded(left) && is_coded(right)) {
         parts.push(match run {
             [Piece::Text(text)] => speller.string(text),
-            [Piece::Shaped(field, shape)] => {
-                speller.fill(shape, &[format(speller, &moment, &[Piece::Field(field)])?])?.of(Type::Text)
-            }
+            [Piece::Shaped(field, shape)] => speller
+                .fill(shape, &[format(speller, &moment, &[Piece::Field(field)])?])?
+                .of(Type::Text),
             [piece @ Piece::Field(field)] if !is_coded(piece) => {
-                let template = IDIOMS.fields.get(*field).filter(|template| !template.is_empty())?;
-                speller.fill(template, std::slice::from_ref(&moment))?.of(Type::Text)
+                let template = IDIOMS
+                    .fields
+                    .get(*field)
+                    .filter(|template| !template.is_empty())?;
+                speller
+                    .fill(template, std::slice::from_ref(&moment))?
+                    .of(Type::Text)
             }
             _ => speller.apply("format_date", &[moment.clone(), spell(speller, run)?])?,
         });
     }
-    if parts.len() == 1 { parts.pop() } else { speller.apply("concat", &parts) }
+    if parts.len() == 1 {
+        parts.pop()
+    } else {
+        speller.apply("concat", &parts)
+    }
 }
 
 /// A date, or a timestamp if the format has a time of day.
@@ -203,12 +240,18 @@ pub fn parse(speller: &Speller<'_>, text: &Sql, pieces: &[Piece]) -> Option<Sql>
         other => other.clone(),
     };
     let pieces: Vec<_> = pieces.iter().map(unshaped).collect();
-    let timed = pieces.iter().any(|piece| matches!(piece, Piece::Field(field) if field.contains("hour")));
+    let timed = pieces
+        .iter()
+        .any(|piece| matches!(piece, Piece::Field(field) if field.contains("hour")));
     let parsed = match &text.constant {
         Some(constant) => speller.moment(&parse_constant(constant, &pieces)?),
         // Engines fill in a missing day differently.
         None => spell(speller, &pieces)
-            .filter(|_| pieces.iter().any(|piece| matches!(piece, Piece::Field("day" | "plain_day"))))
+            .filter(|_| {
+                pieces
+                    .iter()
+                    .any(|piece| matches!(piece, Piece::Field("day" | "plain_day")))
+            })
             .and_then(|format| speller.apply("parse_date", &[text.clone(), format]))
             .or_else(|| parse_by_place(speller, text, &pieces)),
     }?;
@@ -223,20 +266,22 @@ fn parse_constant(text: &str, pieces: &[Piece]) -> Option<String> {
     for piece in pieces {
         format.push_str(&match piece {
             Piece::Text(text) => text.replace('%', "%%"),
-            Piece::Field(field) | Piece::Shaped(field, _) => match field.trim_start_matches("plain_") {
-                "year" => "%Y",
-                "month" => "%m",
-                "day" => "%d",
-                "hour" => "%H",
-                "hour12" => "%I",
-                "minute" => "%M",
-                "second" => "%S",
-                "meridiem" => "%p",
-                "month_name" => "%B",
-                "short_month_name" => "%b",
-                _ => return None,
+            Piece::Field(field) | Piece::Shaped(field, _) => {
+                match field.trim_start_matches("plain_") {
+                    "year" => "%Y",
+                    "month" => "%m",
+                    "day" => "%d",
+                    "hour" => "%H",
+                    "hour12" => "%I",
+                    "minute" => "%M",
+                    "second" => "%S",
+                    "meridiem" => "%p",
+                    "month_name" => "%B",
+                    "short_month_name" => "%b",
+                    _ => return None,
+                }
+                .to_owned()
             }
-            .to_owned(),
         });
     }
     let mut parts = jiff::fmt::strtime::parse(&format, text).ok()?;
@@ -260,7 +305,13 @@ fn parse_by_place(speller: &Speller<'_>, text: &Sql, pieces: &[Piece]) -> Option
             Piece::Text(text) => i64::try_from(text.chars().count()).ok()?,
             Piece::Field(field) if ORDER.iter().any(|(name, ..)| name == field) => {
                 let width = if *field == "year" { 4 } else { 2 };
-                found.push((*field, speller.apply("substring", &[text.clone(), Sql::int(place), Sql::int(width)])?));
+                found.push((
+                    *field,
+                    speller.apply(
+                        "substring",
+                        &[text.clone(), Sql::int(place), Sql::int(width)],
+                    )?,
+                ));
                 width
             }
             _ => return None,

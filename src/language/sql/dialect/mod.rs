@@ -51,14 +51,33 @@ pub fn fit(
     }
     let rewritten = rewriter.run()?.map(|text| {
         let pieces: Vec<_> = text.split(MARK).collect();
-        let values = pieces.iter().skip(1).step_by(2).filter_map(|number| number.parse().ok()).collect();
-        (pieces.into_iter().step_by(2).collect::<Vec<_>>().join("?"), values)
+        let values = pieces
+            .iter()
+            .skip(1)
+            .step_by(2)
+            .filter_map(|number| number.parse().ok())
+            .collect();
+        (
+            pieces.into_iter().step_by(2).collect::<Vec<_>>().join("?"),
+            values,
+        )
     });
     let (findings, hint) = (rewriter.findings, &profile.dialect.hint);
-    let advice = (!findings.stuck.is_empty())
-        .then(|| format!("anydb has no faithful form of {} for this database. {hint}", findings.stuck.join(", ")));
-    let doubt = advice.as_ref().map(|_| {
-        format!("{} went as written, and may not mean here what it does elsewhere.", findings.stuck.join(", "))
+    let advice = (!findings.stuck.is_empty()).then(|| {
+        format!(
+            "anydb has no faithful form of {} for this database. {hint}",
+            findings.stuck.join(", ")
+        )
     });
-    Ok(Fitted { rewritten, warnings: findings.warnings.into_iter().chain(doubt).collect(), advice })
+    let doubt = advice.as_ref().map(|_| {
+        format!(
+            "{} went as written, and may not mean here what it does elsewhere.",
+            findings.stuck.join(", ")
+        )
+    });
+    Ok(Fitted {
+        rewritten,
+        warnings: findings.warnings.into_iter().chain(doubt).collect(),
+        advice,
+    })
 }

@@ -13,26 +13,39 @@ use crate::profile::Profile;
 
 const PARTS: &str = "standard postgres mysql mariadb sqlite h2 oracle sqlserver dm hsqldb derby firebird duckdb db2 \
     informix access hive spark trino clickhouse doris cockroach";
-static PROFILES: LazyLock<Vec<(&str, Profile)>> =
-    LazyLock::new(|| PARTS.split_whitespace().map(|part| (part, profile(part))).collect());
+static PROFILES: LazyLock<Vec<(&str, Profile)>> = LazyLock::new(|| {
+    PARTS
+        .split_whitespace()
+        .map(|part| (part, profile(part)))
+        .collect()
+});
 
 fn named(part: &str) -> &'static Profile {
     &PROFILES.iter().find(|(name, _)| *name == part).unwrap().1
 }
 
 fn sent(part: &str, text: &str) -> String {
-    prepare(named(part), text, |_| {}).unwrap().runnable.text().to_owned()
+    prepare(named(part), text, |_| {})
+        .unwrap()
+        .runnable
+        .text()
+        .to_owned()
 }
 
 /// These servers are not run, so the text is compared with what their manuals call for.
 #[test]
 fn oracle_sql_server_and_dm_get_their_own_spellings() {
-    let cases: toml::Table = include_str!("../../../../tests/cases/spellings.toml").parse().unwrap();
+    let cases: toml::Table = include_str!("../../../../tests/cases/spellings.toml")
+        .parse()
+        .unwrap();
     let mut faults = String::new();
     for case in cases["case"].as_array().unwrap() {
         let text = case["sql"].as_str().unwrap();
         for part in ["oracle", "sqlserver", "dm"] {
-            let (got, wanted) = (sent(part, text), case.get(part).map_or(text, |own| own.as_str().unwrap()));
+            let (got, wanted) = (
+                sent(part, text),
+                case.get(part).map_or(text, |own| own.as_str().unwrap()),
+            );
             if got != wanted {
                 writeln!(faults, "{text}\n{part} = {got:?}").unwrap();
             }
@@ -44,7 +57,10 @@ fn oracle_sql_server_and_dm_get_their_own_spellings() {
 #[test]
 fn what_only_looks_foreign_goes_as_written() {
     let cases = [
-        ("postgres", "SELECT id FROM items ORDER BY embedding <=> '[1,2]' LIMIT 5"),
+        (
+            "postgres",
+            "SELECT id FROM items ORDER BY embedding <=> '[1,2]' LIMIT 5",
+        ),
         (
             "postgres",
             "SELECT note IS JSON, tags [i], CAST(a AS int []), ARRAY[[id, id], [id, id]], city::char FROM orders",
@@ -87,8 +103,14 @@ fn what_only_looks_foreign_goes_as_written() {
 fn an_unknown_engine_gets_the_text_as_written_until_it_objects() {
     let text = "SELECT IFNULL(note, 'x') AS n FROM orders LIMIT 2";
     assert_eq!(sent("standard", text), text);
-    let again = prepare(named("standard"), text, |request| request.repair_names = true).unwrap();
-    assert_eq!(again.rewritten.unwrap(), r#"SELECT COALESCE("note", 'x') AS n FROM "orders" FETCH FIRST 2 ROWS ONLY"#);
+    let again = prepare(named("standard"), text, |request| {
+        request.repair_names = true
+    })
+    .unwrap();
+    assert_eq!(
+        again.rewritten.unwrap(),
+        r#"SELECT COALESCE("note", 'x') AS n FROM "orders" FETCH FIRST 2 ROWS ONLY"#
+    );
 }
 
 #[test]
@@ -96,21 +118,29 @@ fn a_repeated_parameter_is_bound_each_time() {
     let params = [Value::Int(1), Value::Text("a".into())];
     let text = "SELECT id FROM orders WHERE NVL2($2, $1, 0) = SQUARE($1)";
     let prepared = prepare(named("postgres"), text, |request| request.params = &params).unwrap();
-    assert_eq!(prepared.runnable.params(), [1, 0, 0, 0].map(|at| params[at].clone()));
+    assert_eq!(
+        prepared.runnable.params(),
+        [1, 0, 0, 0].map(|at| params[at].clone())
+    );
 }
 
 #[test]
 fn templates_that_repeat_their_arguments_cannot_blow_up() {
-    let text = format!("SELECT {}created_at{} AS d FROM orders", "ADD_MONTHS(".repeat(60), ", 1)".repeat(60));
+    let text = format!(
+        "SELECT {}created_at{} AS d FROM orders",
+        "ADD_MONTHS(".repeat(60),
+        ", 1)".repeat(60)
+    );
     let prepared = prepare(named("sqlite"), &text, |_| {}).unwrap();
     assert!(prepared.runnable.text().len() <= 1 << 20);
 }
 
 #[test]
 fn empty_parts_end_the_walk() {
-    for text in
-        ["SELECT 1 FROM orders GROUP BY ROLLUP()", "SELECT CAST(id AS), COUNT(id AS) FILTER (WHERE 1) LIMIT 1, 2"]
-    {
+    for text in [
+        "SELECT 1 FROM orders GROUP BY ROLLUP()",
+        "SELECT CAST(id AS), COUNT(id AS) FILTER (WHERE 1) LIMIT 1, 2",
+    ] {
         for (_, profile) in PROFILES.iter() {
             let fitted = prepare(profile, text, |request| request.repair_names = true);
             assert!(fitted.unwrap().runnable.text().len() < 1000);
@@ -120,25 +150,47 @@ fn empty_parts_end_the_walk() {
 
 #[test]
 fn every_name_in_a_profile_is_an_idiom_or_an_operation() {
-    let types = IDIOMS.types.keys().map(|name| format!("cast-{}", name.replace("/n", "-n")));
-    let idioms: Vec<_> = IDIOMS.forms.keys().chain(IDIOMS.functions.keys()).cloned().chain(types).collect();
+    let types = IDIOMS
+        .types
+        .keys()
+        .map(|name| format!("cast-{}", name.replace("/n", "-n")));
+    let idioms: Vec<_> = IDIOMS
+        .forms
+        .keys()
+        .chain(IDIOMS.functions.keys())
+        .cloned()
+        .chain(types)
+        .collect();
     for (part, profile) in PROFILES.iter() {
         let dialect = &profile.dialect;
         for word in dialect.also.iter().chain(dialect.lacks.iter()) {
             let name = word.split(':').next().unwrap();
-            let takes_unit =
-                name.split_once('-').is_some_and(|(function, _)| IDIOMS.unit_arguments.contains_key(function));
-            let fits = |idiom: &String| match name.strip_suffix('*').filter(|start| !start.ends_with('/')) {
-                Some(start) => idiom.starts_with(start),
-                None => idiom == name || idiom.split('/').next() == Some(name),
-            };
+            let takes_unit = name
+                .split_once('-')
+                .is_some_and(|(function, _)| IDIOMS.unit_arguments.contains_key(function));
+            let fits =
+                |idiom: &String| match name.strip_suffix('*').filter(|start| !start.ends_with('/'))
+                {
+                    Some(start) => idiom.starts_with(start),
+                    None => idiom == name || idiom.split('/').next() == Some(name),
+                };
             assert!(takes_unit || idioms.iter().any(fits), "{part}: {word}");
         }
-        assert!(dialect.formats.keys().all(|field| IDIOMS.fields.contains_key(field)), "{part}");
+        assert!(
+            dialect
+                .formats
+                .keys()
+                .all(|field| IDIOMS.fields.contains_key(field)),
+            "{part}"
+        );
         for (operation, spelling) in &dialect.spell {
             assert!(OPERATIONS.contains_key(operation), "{part}: {operation}");
             let text = toml::Value::try_from(spelling).unwrap().to_string();
-            assert_eq!(text.matches('(').count(), text.matches(')').count(), "{part}: {operation}");
+            assert_eq!(
+                text.matches('(').count(),
+                text.matches(')').count(),
+                "{part}: {operation}"
+            );
         }
     }
 }
@@ -152,17 +204,38 @@ fn the_manual_has_the_table_of_operations() {
         "---|".repeat(PROFILES.len())
     );
     let standard = &named("standard").dialect.spell;
-    for (operation, entry) in OPERATIONS.iter().filter(|(name, _)| !name.contains("packed")) {
+    for (operation, entry) in OPERATIONS
+        .iter()
+        .filter(|(name, _)| !name.contains("packed"))
+    {
         let mark = |(part, profile): &(&str, Profile)| {
-            let argument = Sql { constant: Some("2".into()), ..Sql::new("x", Type::Unknown) };
-            let exists = Speller::new(profile).apply(operation, &vec![argument; 3]).is_some();
-            let is_own = *part != "standard" && profile.dialect.spell.get(operation) != standard.get(operation);
+            let argument = Sql {
+                constant: Some("2".into()),
+                ..Sql::new("x", Type::Unknown)
+            };
+            let exists = Speller::new(profile)
+                .apply(operation, &vec![argument; 3])
+                .is_some();
+            let is_own = *part != "standard"
+                && profile.dialect.spell.get(operation) != standard.get(operation);
             [["", ""], ["○", "●"]][usize::from(exists)][usize::from(is_own)]
         };
-        let example = entry[1].split(" THEN").next().unwrap().replace("CASE WHEN ", "");
-        let title =
-            if example.starts_with('@') && example.len() < 48 { example.replace('@', "") } else { operation.clone() };
-        writeln!(table, "| `{title}` | {} |", PROFILES.iter().map(mark).collect::<Vec<_>>().join(" | ")).unwrap();
+        let example = entry[1]
+            .split(" THEN")
+            .next()
+            .unwrap()
+            .replace("CASE WHEN ", "");
+        let title = if example.starts_with('@') && example.len() < 48 {
+            example.replace('@', "")
+        } else {
+            operation.clone()
+        };
+        writeln!(
+            table,
+            "| `{title}` | {} |",
+            PROFILES.iter().map(mark).collect::<Vec<_>>().join(" | ")
+        )
+        .unwrap();
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dialect.md");
     let manual = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
@@ -170,19 +243,30 @@ fn the_manual_has_the_table_of_operations() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(path, format!("{prose}{table}")).unwrap();
     }
-    assert!(written == table, "docs/dialect.md is stale: run `UPDATE_DOCS=1 cargo test the_manual`");
+    assert!(
+        written == table,
+        "docs/dialect.md is stale: run `UPDATE_DOCS=1 cargo test the_manual`"
+    );
 }
 
 /// The statements of the row tests, to be damaged.
 static STATEMENTS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let cases: toml::Table = include_str!("../../../../tests/cases/idioms.toml").parse().unwrap();
+    let cases: toml::Table = include_str!("../../../../tests/cases/idioms.toml")
+        .parse()
+        .unwrap();
     let all = cases
         .values()
         .filter_map(toml::Value::as_array)
         .flatten()
         .filter_map(|case| case.get(0).unwrap_or(case).as_str());
-    all.map(|text| if text.contains("SELECT ") { text.to_owned() } else { format!("SELECT {text} FROM orders") })
-        .collect()
+    all.map(|text| {
+        if text.contains("SELECT ") {
+            text.to_owned()
+        } else {
+            format!("SELECT {text} FROM orders")
+        }
+    })
+    .collect()
 });
 
 const SPLINTERS: [&str; 24] = [

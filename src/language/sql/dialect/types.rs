@@ -46,11 +46,17 @@ const NAMES: [(Type, &str); 9] = [
 
 impl Type {
     pub fn name(self) -> &'static str {
-        NAMES.iter().find(|(kind, _)| *kind == self).map_or("other", |(_, name)| name)
+        NAMES
+            .iter()
+            .find(|(kind, _)| *kind == self)
+            .map_or("other", |(_, name)| name)
     }
 
     pub fn named(name: &str) -> Self {
-        NAMES.iter().find(|(_, known)| *known == name).map_or(Self::Unknown, |(kind, _)| *kind)
+        NAMES
+            .iter()
+            .find(|(_, known)| *known == name)
+            .map_or(Self::Unknown, |(kind, _)| *kind)
     }
 
     pub fn is_number(self) -> bool {
@@ -69,26 +75,48 @@ impl Type {
     fn declared(name: &str) -> Self {
         let name = name.to_lowercase();
         let name = name.trim_start_matches("nullable(");
-        let word = name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        let word = name
+            .split(|c: char| !c.is_alphabetic())
+            .next()
+            .unwrap_or_default();
         match word {
             _ if name.ends_with(']') => Self::Unknown,
             "date" => Self::Date,
             "time" => Self::Time,
             "bool" | "boolean" | "bit" => Self::Bool,
-            _ if listed("timestamp timestamptz datetime smalldatetime datetimeoffset", word) => Self::Timestamp,
-            _ if listed("int uint integer tinyint smallint mediumint bigint hugeint serial signed unsigned", word) => {
+            _ if listed(
+                "timestamp timestamptz datetime smalldatetime datetimeoffset",
+                word,
+            ) =>
+            {
+                Self::Timestamp
+            }
+            _ if listed(
+                "int uint integer tinyint smallint mediumint bigint hugeint serial signed unsigned",
+                word,
+            ) =>
+            {
                 Self::Int
             }
             _ if listed("decimal dec numeric number money decfloat", word) => Self::Decimal,
             _ if listed("float real double", word) => Self::Float,
-            _ if ["char", "text", "clob", "string", "enum"].iter().any(|part| word.contains(part)) => Self::Text,
+            _ if ["char", "text", "clob", "string", "enum"]
+                .iter()
+                .any(|part| word.contains(part)) =>
+            {
+                Self::Text
+            }
             _ => Self::Unknown,
         }
     }
 
     /// The type of a sum or a product.
     fn widened(self, other: Self) -> Self {
-        let rank = |kind| [Self::Int, Self::Decimal, Self::Float].iter().position(|known| *known == kind);
+        let rank = |kind| {
+            [Self::Int, Self::Decimal, Self::Float]
+                .iter()
+                .position(|known| *known == kind)
+        };
         match (rank(self), rank(other)) {
             (Some(left), Some(right)) if left >= right => self,
             (Some(_), Some(_)) => other,
@@ -109,7 +137,9 @@ impl<'a> Rewriter<'a> {
         let mut slot: SlotId = *lineage.names.get(&name.span.start)?;
         for _ in 0..DEEPEST_INFERENCE {
             match &lineage.slots[slot].origin {
-                Origin::Column(table, position) => return Some(Meaning::Column(&table.columns[*position])),
+                Origin::Column(table, position) => {
+                    return Some(Meaning::Column(&table.columns[*position]));
+                }
                 Origin::Value(value) => return Some(Meaning::Value(value)),
                 Origin::Alias => slot = *lineage.slots[slot].inputs.first()?,
                 Origin::Unknown => break,
@@ -122,7 +152,10 @@ impl<'a> Rewriter<'a> {
     pub fn is_nullable(&self, node: &Node) -> bool {
         let mut node = node.bare();
         for _ in 0..DEEPEST_INFERENCE {
-            match (node.part == Part::Name).then(|| self.meaning(node)).flatten() {
+            match (node.part == Part::Name)
+                .then(|| self.meaning(node))
+                .flatten()
+            {
                 Some(Meaning::Column(column)) => return column.nullable,
                 Some(Meaning::Value(value)) => node = value.bare(),
                 None => break,
@@ -134,19 +167,30 @@ impl<'a> Rewriter<'a> {
     /// Like `is_nullable`, but also through operators, calls, CASE, subqueries and outer joins.
     pub fn may_give_null(&self, node: &Node) -> bool {
         const MOST_PARTS: usize = 64;
-        const NEVER_NULL: &str = "count count_big total coalesce ifnull nvl isnull row_number rank dense_rank ntile";
+        const NEVER_NULL: &str =
+            "count count_big total coalesce ifnull nvl isnull row_number rank dense_rank ntile";
         let mut pending = vec![node];
         for _ in 0..MOST_PARTS {
-            let Some(node) = pending.pop().map(Node::bare) else { break };
+            let Some(node) = pending.pop().map(Node::bare) else {
+                break;
+            };
             match (node.part, self.tokens.key(node.mark.start)) {
                 _ if self.is_nullable(node) => return true,
                 (Part::Name, _) => match self.meaning(node) {
-                    _ if node.span.len() > 2 && self.outer_joined().contains(self.tokens.key(node.span.end - 3)) => {
+                    _ if node.span.len() > 2
+                        && self
+                            .outer_joined()
+                            .contains(self.tokens.key(node.span.end - 3)) =>
+                    {
                         return true;
                     }
                     _ if self.outer_joined().contains(EVERY_TABLE) => return true,
                     Some(Meaning::Value(value)) => pending.push(value),
-                    Some(Meaning::Column(_)) if node.span.len() == 1 && !self.outer_joined().is_empty() => return true,
+                    Some(Meaning::Column(_))
+                        if node.span.len() == 1 && !self.outer_joined().is_empty() =>
+                    {
+                        return true;
+                    }
                     _ => {}
                 },
                 (Part::Call, "nullif" | "lag" | "lead") => return true,
@@ -154,10 +198,18 @@ impl<'a> Rewriter<'a> {
                 (Part::Query, _) => return true,
                 (Part::Case, _) => {
                     let word = |part: &Node| self.tokens.before(part.span.start);
-                    if node.children.last().is_some_and(|last| word(last) != "else") {
+                    if node
+                        .children
+                        .last()
+                        .is_some_and(|last| word(last) != "else")
+                    {
                         return true;
                     }
-                    pending.extend(node.children.iter().filter(|part| listed("then else", word(part))));
+                    pending.extend(
+                        node.children
+                            .iter()
+                            .filter(|part| listed("then else", word(part))),
+                    );
                 }
                 (Part::Infix, "is" | "<=>") => {}
                 (Part::Cast | Part::Prefix | Part::Infix, _) => pending.extend(&node.children),
@@ -171,16 +223,25 @@ impl<'a> Rewriter<'a> {
     fn outer_joined(&self) -> &HashSet<&'a str> {
         self.outer_joined.get_or_init(|| {
             let tokens = self.tokens;
-            let is_outer = |at: &usize| tokens.key(*at) == "join" && listed("left full outer", tokens.before(*at));
+            let is_outer = |at: &usize| {
+                tokens.key(*at) == "join" && listed("left full outer", tokens.before(*at))
+            };
             let name = |join: usize| {
                 let mut after = std::iter::successors(Some(join + 1), |at| Some(tokens.skip(*at)));
-                let end = after.find(|at| *at >= tokens.len() || listed("on using with join )", tokens.key(*at)))?;
+                let end = after.find(|at| {
+                    *at >= tokens.len() || listed("on using with join )", tokens.key(*at))
+                })?;
                 Some(tokens.key(end - 1))
             };
-            let keeps_right =
-                |at: usize| listed("right full", tokens.key(at)) && listed("outer join", tokens.key(at + 1));
+            let keeps_right = |at: usize| {
+                listed("right full", tokens.key(at)) && listed("outer join", tokens.key(at + 1))
+            };
             let every = (0..tokens.len()).any(keeps_right).then_some(EVERY_TABLE);
-            (0..tokens.len()).filter(is_outer).filter_map(name).chain(every).collect()
+            (0..tokens.len())
+                .filter(is_outer)
+                .filter_map(name)
+                .chain(every)
+                .collect()
         })
     }
 
@@ -219,9 +280,18 @@ impl<'a> Rewriter<'a> {
     }
 
     fn first_known<'n>(&self, nodes: impl IntoIterator<Item = &'n Node>) -> Type {
-        let mut kinds = nodes.into_iter().map(|node| self.type_of(node)).filter(|kind| *kind != Type::Unknown);
+        let mut kinds = nodes
+            .into_iter()
+            .map(|node| self.type_of(node))
+            .filter(|kind| *kind != Type::Unknown);
         let first = kinds.next().unwrap_or_default();
-        if first.is_number() { kinds.filter(|kind| kind.is_number()).fold(first, Type::widened) } else { first }
+        if first.is_number() {
+            kinds
+                .filter(|kind| kind.is_number())
+                .fold(first, Type::widened)
+        } else {
+            first
+        }
     }
 
     fn infer(&self, node: &Node) -> Type {
@@ -233,13 +303,21 @@ impl<'a> Rewriter<'a> {
             Part::Literal => self.literal_type(node),
             Part::TypedText => Type::declared(self.key(node)),
             Part::Cast => Type::declared(self.key(&children[1])),
-            Part::Name if IDIOMS.functions.contains_key(&format!("{}/bare", self.key(node))) => self.result_type(node),
+            Part::Name
+                if IDIOMS
+                    .functions
+                    .contains_key(&format!("{}/bare", self.key(node))) =>
+            {
+                self.result_type(node)
+            }
             Part::Name if self.key(node) == "current_timestamp" => Type::Timestamp,
             Part::Name if self.key(node) == "rownum" => Type::Int,
             Part::Name => match self.meaning(node) {
                 Some(Meaning::Column(column)) => match Type::declared(&column.type_name) {
                     // Where a cast to DATE keeps the time of day, a DATE column has one.
-                    Type::Date if self.lacks("cast-date") && !self.dialect.text_dates => Type::Timestamp,
+                    Type::Date if self.lacks("cast-date") && !self.dialect.text_dates => {
+                        Type::Timestamp
+                    }
                     kind => kind,
                 },
                 Some(Meaning::Value(value)) if self.is_condition(value) => Type::Bool,
@@ -248,14 +326,20 @@ impl<'a> Rewriter<'a> {
             },
             Part::Call => self.result_type(node),
             Part::Prefix => self.type_of(&children[0]),
-            Part::Case => {
-                self.first_known(children.iter().filter(|part| listed("then else", tokens.before(part.span.start))))
-            }
+            Part::Case => self.first_known(
+                children
+                    .iter()
+                    .filter(|part| listed("then else", tokens.before(part.span.start))),
+            ),
             Part::Query => {
-                let item = node.child(Part::Select).and_then(|select| select.child(Part::Item));
+                let item = node
+                    .child(Part::Select)
+                    .and_then(|select| select.child(Part::Item));
                 item.map_or(Type::Unknown, |item| self.type_of(&item.children[0]))
             }
-            Part::Infix => self.operation_type(tokens.key(node.mark.start), &children[0], &children[1]),
+            Part::Infix => {
+                self.operation_type(tokens.key(node.mark.start), &children[0], &children[1])
+            }
             _ => Type::Unknown,
         }
     }
@@ -288,8 +372,12 @@ impl<'a> Rewriter<'a> {
         match (operator, self.number_type(left), self.number_type(right)) {
             ("+", Type::Text, Type::Text) => Type::Text,
             ("-", Type::Date, Type::Date | Type::Text) => Type::Int,
-            ("+" | "-", moment, Type::Int) | ("+", Type::Int, moment) if moment.is_moment() => moment,
-            ("+" | "-", moment, Type::Decimal | Type::Float) if moment.is_moment() => Type::Timestamp,
+            ("+" | "-", moment, Type::Int) | ("+", Type::Int, moment) if moment.is_moment() => {
+                moment
+            }
+            ("+" | "-", moment, Type::Decimal | Type::Float) if moment.is_moment() => {
+                Type::Timestamp
+            }
             ("/", Type::Int, Type::Int) if !self.as_meant("integer-division") => Type::Decimal,
             (_, left, right) => left.widened(right),
         }
@@ -298,16 +386,26 @@ impl<'a> Rewriter<'a> {
     /// As `type_of`, for an operand of arithmetic.
     pub fn number_type(&self, node: &Node) -> Type {
         let kind = self.type_of(node);
-        if kind.is_truth() || self.gives_digits(node) { Type::Int } else { kind }
+        if kind.is_truth() || self.gives_digits(node) {
+            Type::Int
+        } else {
+            kind
+        }
     }
 
     /// Whether it formats a date as nothing but digits.
     pub fn gives_digits(&self, node: &Node) -> bool {
         let call = node.bare();
         let pieces = || match (call.part, self.key(call), call.arguments()) {
-            (Part::Call, "strftime", [format, ..]) => formats::read(&self.constant(format)?, formats::SQLITE),
-            (Part::Call, "date_format", [_, format]) => formats::read(&self.constant(format)?, formats::MYSQL),
-            (Part::Call, "to_char", [_, format]) => formats::read_oracle(&self.constant(format)?, false),
+            (Part::Call, "strftime", [format, ..]) => {
+                formats::read(&self.constant(format)?, formats::SQLITE)
+            }
+            (Part::Call, "date_format", [_, format]) => {
+                formats::read(&self.constant(format)?, formats::MYSQL)
+            }
+            (Part::Call, "to_char", [_, format]) => {
+                formats::read_oracle(&self.constant(format)?, false)
+            }
             _ => None,
         };
         pieces().is_some_and(|pieces| pieces.iter().all(formats::Piece::is_digits))
@@ -315,13 +413,18 @@ impl<'a> Rewriter<'a> {
 
     /// Whether `TO_DATE` is given a format with a time of day.
     pub fn parses_time(&self, call: &Node) -> bool {
-        let format = call.arguments().get(1).and_then(|format| self.constant(format));
+        let format = call
+            .arguments()
+            .get(1)
+            .and_then(|format| self.constant(format));
         format.is_some_and(|format| format.to_lowercase().contains("hh"))
     }
 
     /// As `type_of`, but a string that holds a date is one.
     pub fn moment_type(&self, node: &Node) -> Type {
-        let written = self.constant(node).and_then(|text| super::spell::iso_moment(&text));
+        let written = self
+            .constant(node)
+            .and_then(|text| super::spell::iso_moment(&text));
         written.map_or_else(|| self.type_of(node), |(_, kind)| kind)
     }
 
@@ -335,15 +438,26 @@ impl<'a> Rewriter<'a> {
             },
             ("if" | "iif" | "nvl2", [_, results @ ..]) => self.first_known(results),
             ("decode", [_, _, results @ ..]) => self.first_known(results.iter().step_by(2)),
-            ("to_date", _) if self.parses_time(call) && self.habit("double-colon") != Some(true) => Type::Timestamp,
+            ("to_date", _)
+                if self.parses_time(call) && self.habit("double-colon") != Some(true) =>
+            {
+                Type::Timestamp
+            }
             ("avg", [value]) if self.type_of(value) == Type::Float => Type::Float,
             ("avg", _) => Type::Decimal,
             ("sum", [value]) if self.type_of(value).is_truth() => Type::Int,
             ("trunc", [moment]) if self.type_of(moment).is_moment() => Type::Date,
-            ("round" | "trunc" | "truncate" | "lag" | "lead" | "add_months", [value, ..]) => self.type_of(value),
-            ("dateadd" | "timestampadd", [_, _, moment]) if self.type_of(moment).is_moment() => self.type_of(moment),
+            ("round" | "trunc" | "truncate" | "lag" | "lead" | "add_months", [value, ..]) => {
+                self.type_of(value)
+            }
+            ("dateadd" | "timestampadd", [_, _, moment]) if self.type_of(moment).is_moment() => {
+                self.type_of(moment)
+            }
             ("date_add" | "date_sub" | "adddate" | "subdate", [moment, amount]) => {
-                super::dates::stepped(self.moment_type(moment), &self.interval(amount).unwrap_or_default().1)
+                super::dates::stepped(
+                    self.moment_type(moment),
+                    &self.interval(amount).unwrap_or_default().1,
+                )
             }
             _ => match IDIOMS.results.iter().find(|(_, names)| listed(names, name)) {
                 Some((kind, _)) if kind == "same" => self.first_known(arguments),

@@ -9,12 +9,14 @@ use serde::Deserialize;
 use super::super::words::listed;
 use crate::profile::dialect::{Dialect, Family};
 
-pub static IDIOMS: LazyLock<Idioms> =
-    LazyLock::new(|| toml::from_str(include_str!("idioms.toml")).expect("idioms.toml is read by every dialect test"));
+pub static IDIOMS: LazyLock<Idioms> = LazyLock::new(|| {
+    toml::from_str(include_str!("idioms.toml")).expect("idioms.toml is read by every dialect test")
+});
 
 /// For each operation its signature, then pairs of a probe and its answer.
 pub static OPERATIONS: LazyLock<IndexMap<String, Vec<String>>> = LazyLock::new(|| {
-    toml::from_str(include_str!("operations.toml")).expect("operations.toml is read by every dialect test")
+    toml::from_str(include_str!("operations.toml"))
+        .expect("operations.toml is read by every dialect test")
 });
 
 #[derive(Deserialize)]
@@ -33,9 +35,16 @@ pub struct Idioms {
 impl Idioms {
     /// The usual name of a unit as `function` reads it.
     pub fn unit(&self, function: &str, written: &str) -> String {
-        let find = |word: &str| self.units.iter().find(|(_, names)| listed(names, word)).map(|(unit, _)| unit.clone());
+        let find = |word: &str| {
+            self.units
+                .iter()
+                .find(|(_, names)| listed(names, word))
+                .map(|(unit, _)| unit.clone())
+        };
         let written = written.trim().to_lowercase();
-        find(&format!("{function}:{written}")).or_else(|| find(&written)).unwrap_or(written)
+        find(&format!("{function}:{written}"))
+            .or_else(|| find(&written))
+            .unwrap_or(written)
     }
 }
 
@@ -53,7 +62,11 @@ pub struct Meanings(pub Vec<(Families, String)>);
 
 impl From<Vec<String>> for Meanings {
     fn from(list: Vec<String>) -> Self {
-        Self(list.chunks_exact(2).map(|pair| (pair[0].clone().into(), pair[1].clone())).collect())
+        Self(
+            list.chunks_exact(2)
+                .map(|pair| (pair[0].clone().into(), pair[1].clone()))
+                .collect(),
+        )
     }
 }
 
@@ -66,7 +79,14 @@ pub struct Families(u8);
 
 impl From<String> for Families {
     fn from(names: String) -> Self {
-        Self(NAMES.iter().enumerate().filter(|(_, name)| listed(&names, name)).map(|(bit, _)| 1 << bit).sum())
+        Self(
+            NAMES
+                .iter()
+                .enumerate()
+                .filter(|(_, name)| listed(&names, name))
+                .map(|(bit, _)| 1 << bit)
+                .sum(),
+        )
     }
 }
 
@@ -92,7 +112,11 @@ impl Families {
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        NAMES.into_iter().enumerate().filter(move |(bit, _)| self.0 & (1 << bit) != 0).map(|(_, name)| name)
+        NAMES
+            .into_iter()
+            .enumerate()
+            .filter(move |(bit, _)| self.0 & (1 << bit) != 0)
+            .map(|(_, name)| name)
     }
 }
 
@@ -116,8 +140,14 @@ pub fn own_meaning(dialect: &Dialect, key: &str, meanings: &Meanings) -> Option<
         return has(dialect, key, *families).then_some(0);
     }
     let name = key.split('/').next().unwrap_or(key);
-    let chosen = |family: &str| [key, name].iter().any(|key| dialect.also.has(&format!("{key}:{family}")));
-    let position = |test: &dyn Fn(Families) -> bool| meanings.0.iter().position(|(families, _)| test(*families));
+    let chosen = |family: &str| {
+        [key, name]
+            .iter()
+            .any(|key| dialect.also.has(&format!("{key}:{family}")))
+    };
+    let position = |test: &dyn Fn(Families) -> bool| {
+        meanings.0.iter().position(|(families, _)| test(*families))
+    };
     position(&|families| families.names().any(chosen))
         .or_else(|| position(&|families| families.has(dialect.family)))
         .or_else(|| names(&dialect.also, key).then_some(0))

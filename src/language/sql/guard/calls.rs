@@ -9,23 +9,33 @@ use crate::profile::Profile;
 
 pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> Result<()> {
     let (guard, syntax) = (&profile.guard, &profile.syntax);
-    let writes = matches!(verdict.effect, Effect::Write | Effect::Ddl | Effect::TemporaryDdl);
+    let writes = matches!(
+        verdict.effect,
+        Effect::Write | Effect::Ddl | Effect::TemporaryDdl
+    );
     // A driver rearranges what is inside its escapes, so there any name may end up being called.
     let mut escaped = false;
     for at in 0..tokens.len() {
         let (key, before) = (tokens.key(at), tokens.before(at));
-        let has_sigil = key.starts_with(['$', '@', ':', '#']) || (key.starts_with('?') && key.len() > 1);
+        let has_sigil =
+            key.starts_with(['$', '@', ':', '#']) || (key.starts_with('?') && key.len() > 1);
         if syntax.sigil_parameters && has_sigil {
             return Err(Error::input(format!(
                 "Syntax error near `{}`: this database takes it for a parameter, and it has no value in `params`.",
-                tokens.slice(at..tokens.len().min(at + 2)).chars().take(30).collect::<String>()
+                tokens
+                    .slice(at..tokens.len().min(at + 2))
+                    .chars()
+                    .take(30)
+                    .collect::<String>()
             )));
         }
         let name = match tokens.kind(at) {
             Kind::Word | Kind::QuotedName => tokens.folded(at),
             Kind::Variable | Kind::Marker => fold(key.trim_start_matches(['@', ':'])).into(),
             Kind::Text if key.starts_with('"') && tokens.key(at + 1) == "(" => tokens.folded(at),
-            Kind::Text if syntax.strings_as_names && listed("from join in . , (", before) => tokens.folded(at),
+            Kind::Text if syntax.strings_as_names && listed("from join in . , (", before) => {
+                tokens.folded(at)
+            }
             Kind::Symbol if key == "{" => {
                 escaped = true;
                 if !is_harmless_escape(tokens, at) {
@@ -34,7 +44,8 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
                 continue;
             }
             Kind::Symbol if key == "}" && escaped => {
-                let glued = tokens.touches_previous(at + 1) && !listed(", ) } ] ::", tokens.key(at + 1));
+                let glued =
+                    tokens.touches_previous(at + 1) && !listed(", ) } ] ::", tokens.key(at + 1));
                 if glued || tokens.key(at + 1) == "(" {
                     verdict.need_all("a {…} escape that runs into the text after it");
                 }
@@ -53,8 +64,10 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
         let advances = ((called || dotted || next == "for") && guard.sequence_functions.has(&name))
             || (key == "next" && tokens.are(at + 1, &["value", "for"]));
         if advances && !writes {
-            verdict
-                .need_all(&format!("{}, which advances a sequence,", if key == "next" { "NEXT VALUE" } else { &name }));
+            verdict.need_all(&format!(
+                "{}, which advances a sequence,",
+                if key == "next" { "NEXT VALUE" } else { &name }
+            ));
         }
     }
     Ok(())
@@ -62,14 +75,21 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
 
 /// Literals, scalar functions and outer joins, set apart from the text before them; or a map.
 fn is_harmless_escape(tokens: &Tokens<'_>, open: usize) -> bool {
-    let apart = !tokens.touches_previous(open) || listed("( , = < > <= >= <> [", tokens.before(open));
+    let apart =
+        !tokens.touches_previous(open) || listed("( , = < > <= >= <> [", tokens.before(open));
     let closes = |at: usize| tokens.key(at) == "}";
     apart
         && match tokens.key(open + 1) {
             "d" | "t" | "ts" | "escape" => {
-                tokens.key(open + 2).starts_with('\'') && !tokens.key(open + 2).contains('\\') && closes(open + 3)
+                tokens.key(open + 2).starts_with('\'')
+                    && !tokens.key(open + 2).contains('\\')
+                    && closes(open + 3)
             }
-            "fn" => tokens.kind(open + 2) == Kind::Word && tokens.key(open + 3) == "(" && closes(tokens.skip(open + 3)),
+            "fn" => {
+                tokens.kind(open + 2) == Kind::Word
+                    && tokens.key(open + 3) == "("
+                    && closes(tokens.skip(open + 3))
+            }
             "oj" => tokens.is_name(open + 2),
             "}" => true,
             _ => tokens.kind(open + 1) == Kind::Text,

@@ -26,7 +26,9 @@ pub struct Verdict {
 
 impl Verdict {
     fn need(&mut self, what: &str, permissions: &[Permission], effect: Effect) {
-        let permissions = permissions.iter().fold(Permissions::READ, |set, permission| set.with(*permission));
+        let permissions = permissions
+            .iter()
+            .fold(Permissions::READ, |set, permission| set.with(*permission));
         self.record(what, permissions, effect);
     }
 
@@ -37,7 +39,11 @@ impl Verdict {
     }
 
     fn record(&mut self, what: &str, permissions: Permissions, effect: Effect) {
-        if !self.needs.iter().any(|(_, earlier)| *earlier == permissions) {
+        if !self
+            .needs
+            .iter()
+            .any(|(_, earlier)| *earlier == permissions)
+        {
             self.needs.push((what.to_owned(), permissions));
         }
         let rank = |effect| match effect {
@@ -52,15 +58,21 @@ impl Verdict {
     }
 
     pub fn admit(&self, granted: Permissions, confirm: bool) -> Result<()> {
-        let controls_transaction =
-            matches!(self.effect, Effect::Begin | Effect::Commit | Effect::Rollback | Effect::Savepoint);
+        let controls_transaction = matches!(
+            self.effect,
+            Effect::Begin | Effect::Commit | Effect::Rollback | Effect::Savepoint
+        );
         if controls_transaction && !granted.can_write() {
             return Err(Error::refused(
                 "Refused: transaction control needs a write permission, and this source is read-only. Send each query \
                  by itself. The operator can allow it with --permission-mode readwrite.",
             ));
         }
-        if let Some((what, _)) = self.needs.iter().find(|(_, needed)| !granted.covers(*needed)) {
+        if let Some((what, _)) = self
+            .needs
+            .iter()
+            .find(|(_, needed)| !granted.covers(*needed))
+        {
             return Err(self.refusal(what, granted));
         }
         match self.unbounded {
@@ -73,17 +85,30 @@ impl Verdict {
     }
 
     fn refusal(&self, what: &str, granted: Permissions) -> Error {
-        let needed = self.needs.iter().fold(Permissions::READ, |set, (_, needed)| set.union(*needed));
-        let missing: Vec<_> = needed.iter().filter(|one| !granted.has(*one)).map(Permission::name).collect();
+        let needed = self
+            .needs
+            .iter()
+            .fold(Permissions::READ, |set, (_, needed)| set.union(*needed));
+        let missing: Vec<_> = needed
+            .iter()
+            .filter(|one| !granted.has(*one))
+            .map(Permission::name)
+            .collect();
         let lacks = match missing.as_slice() {
             _ if needed == Permissions::FULL => "every permission".to_owned(),
             [one] => format!("the {one} permission"),
             several => format!("the {} permissions", several.join(" and ")),
         };
-        let state = if granted.can_write() { format!("allows only {granted}") } else { "is read-only".to_owned() };
+        let state = if granted.can_write() {
+            format!("allows only {granted}")
+        } else {
+            "is read-only".to_owned()
+        };
         let setting = match granted.union(needed) {
             Permissions::FULL => "--permission-mode full".to_owned(),
-            all if Permissions::READ_WRITE.covers(all) => format!("--permission-mode readwrite or --permissions {all}"),
+            all if Permissions::READ_WRITE.covers(all) => {
+                format!("--permission-mode readwrite or --permissions {all}")
+            }
             all => format!("--permissions {all} or --permission-mode full"),
         };
         Error::refused(format!(
@@ -95,14 +120,27 @@ impl Verdict {
 /// Refuses what takes more than is granted, in any language.
 pub fn require(what: &str, needed: Permissions, granted: Permissions) -> Result<()> {
     let needs = vec![(what.to_owned(), needed)];
-    Verdict { effect: Effect::Write, needs, unbounded: None, opaque: false }.admit(granted, true)
+    Verdict {
+        effect: Effect::Write,
+        needs,
+        unbounded: None,
+        opaque: false,
+    }
+    .admit(granted, true)
 }
 
 /// Fails for text that no permission admits, such as several statements.
 pub fn judge(profile: &Profile, tokens: &Tokens<'_>) -> Result<Verdict> {
-    let mut verdict = Verdict { effect: Effect::Read, needs: Vec::new(), unbounded: None, opaque: false };
+    let mut verdict = Verdict {
+        effect: Effect::Read,
+        needs: Vec::new(),
+        unbounded: None,
+        opaque: false,
+    };
     statement::classify(profile, tokens, &mut verdict)?;
-    if verdict.effect == Effect::Write && verdict.needs.iter().all(|(_, needed)| !needed.can_write()) {
+    if verdict.effect == Effect::Write
+        && verdict.needs.iter().all(|(_, needed)| !needed.can_write())
+    {
         verdict.need(
             "a write whose action is not known",
             &[Permission::Insert, Permission::Update, Permission::Delete],
@@ -110,7 +148,8 @@ pub fn judge(profile: &Profile, tokens: &Tokens<'_>) -> Result<Verdict> {
         );
     }
     calls::check(profile, tokens, &mut verdict)?;
-    if verdict.effect == Effect::Read && matches!(tokens.key(0), "select" | "with" | "values" | "(") {
+    if verdict.effect == Effect::Read && matches!(tokens.key(0), "select" | "with" | "values" | "(")
+    {
         second_opinion::check(tokens, &mut verdict);
     }
     Ok(verdict)

@@ -14,7 +14,12 @@ const MOST_TOKENS: usize = 600;
 const DEEPEST_RECURSION: usize = 12;
 
 pub fn check(tokens: &Tokens<'_>, verdict: &mut Verdict) {
-    let could_object = |at| matches!(tokens.key(at), "insert" | "update" | "delete" | "merge" | "into" | "share");
+    let could_object = |at| {
+        matches!(
+            tokens.key(at),
+            "insert" | "update" | "delete" | "merge" | "into" | "share"
+        )
+    };
     if tokens.len() > MOST_TOKENS || !(0..tokens.len()).any(could_object) {
         return;
     }
@@ -26,7 +31,9 @@ pub fn check(tokens: &Tokens<'_>, verdict: &mut Verdict) {
             _ => tokens.key(at),
         })
         .collect();
-    let parser = Parser::new(&GenericDialect).with_recursion_limit(DEEPEST_RECURSION).try_with_sql(&plain.join(" "));
+    let parser = Parser::new(&GenericDialect)
+        .with_recursion_limit(DEEPEST_RECURSION)
+        .try_with_sql(&plain.join(" "));
     if let Ok(statement) = parser.and_then(|mut parser| parser.parse_statement())
         && statement.visit(&mut Objector).is_break()
     {
@@ -40,11 +47,19 @@ impl Visitor for Objector {
     type Break = ();
 
     fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<()> {
-        if matches!(statement, Statement::Query(_)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if matches!(statement, Statement::Query(_)) {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
         let creates = matches!(&*query.body, SetExpr::Select(select) if select.into.is_some());
-        if creates || !query.locks.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if creates || !query.locks.is_empty() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }

@@ -10,7 +10,8 @@ use crate::profile::Profile;
 const QUERIES: &str = "select with values table from";
 const WRITES: &str = "insert replace upsert update delete merge";
 const ROUTINES: &str = "function procedure proc trigger package event rule";
-const SCHEMA_OBJECTS: &str = "table tables view index sequence schema type domain synonym column constraint";
+const SCHEMA_OBJECTS: &str =
+    "table tables view index sequence schema type domain synonym column constraint";
 const OBJECT_MODIFIERS: &str = "or replace alter global local private temp temporary volatile unlogged unique clustered \
     nonclustered columnstore fulltext spatial bitmap hash materialized recursive force cached memory virtual online \
     ignore editionable on";
@@ -21,7 +22,9 @@ const PLAN_OPTIONS: &str = "verbose costs settings summary generic_plan format j
     extended partitions query plan for true false on off ( ) , =";
 
 pub fn classify(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> Result<()> {
-    let end = (0..tokens.len()).rfind(|at| tokens.key(*at) != ";").map_or(0, |last| last + 1);
+    let end = (0..tokens.len())
+        .rfind(|at| tokens.key(*at) != ";")
+        .map_or(0, |last| last + 1);
     if end == 0 {
         return Err(Error::input("The query is empty. Send one SQL statement."));
     }
@@ -37,7 +40,9 @@ pub fn classify(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -
     }
     let first = (0..end).find(|at| tokens.key(*at) != "(").unwrap_or(0);
     match tokens.key(first) {
-        word if listed(QUERIES, word) || listed(WRITES, word) => verbs::scan(profile, tokens, first, verdict)?,
+        word if listed(QUERIES, word) || listed(WRITES, word) => {
+            verbs::scan(profile, tokens, first, verdict)?
+        }
         "explain" | "describe" | "desc" | "analyze" => explain(profile, tokens, first, verdict)?,
         "create" | "alter" | "drop" | "rename" | "comment" => {
             definition(tokens, first, verdict);
@@ -52,7 +57,11 @@ pub fn classify(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -
         "pragma" => pragma(profile, tokens, end, verdict),
         word if profile.guard.read_statements.has(word) => {
             // `SHOW CREATE TABLE` is no second statement.
-            let rest = if tokens.key(first + 1) == "create" { first + 1 } else { first };
+            let rest = if tokens.key(first + 1) == "create" {
+                first + 1
+            } else {
+                first
+            };
             verbs::scan(profile, tokens, rest, verdict)?;
         }
         _ => match transaction(tokens, end) {
@@ -65,16 +74,24 @@ pub fn classify(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -
 
 fn unclassified(tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) {
     let word: String = tokens.text(first).chars().take(30).collect();
-    verdict
-        .need_all(&format!("a statement that starts with {}, which is not known to only read,", word.to_uppercase()));
+    verdict.need_all(&format!(
+        "a statement that starts with {}, which is not known to only read,",
+        word.to_uppercase()
+    ));
 }
 
 /// Whether all semicolons lie inside one routine or anonymous block.
 fn is_one_block(tokens: &Tokens<'_>, end: usize) -> bool {
-    let is_routine = tokens.key(0) == "create" && listed(ROUTINES, tokens.key(object_kind(tokens, 0)));
+    let is_routine =
+        tokens.key(0) == "create" && listed(ROUTINES, tokens.key(object_kind(tokens, 0)));
     let is_block = matches!(tokens.key(0), "begin" | "declare")
-        && !matches!(tokens.key(1), ";" | "work" | "transaction" | "tran" | "isolation" | "deferred" | "immediate");
-    if !(is_routine || is_block) || !(tokens.key(end - 1) == "end" || tokens.before(end - 1) == "end") {
+        && !matches!(
+            tokens.key(1),
+            ";" | "work" | "transaction" | "tran" | "isolation" | "deferred" | "immediate"
+        );
+    if !(is_routine || is_block)
+        || !(tokens.key(end - 1) == "end" || tokens.before(end - 1) == "end")
+    {
         return false;
     }
     let (mut depth, mut opened) = (0_usize, false);
@@ -83,7 +100,9 @@ fn is_one_block(tokens: &Tokens<'_>, end: usize) -> bool {
         match tokens.key(at) {
             "begin" => (depth, opened) = (depth + 1, true),
             "case" if tokens.before(at) != "end" => depth += 1,
-            "end" if !listed("if loop while repeat for", tokens.key(at + 1)) => depth = depth.saturating_sub(1),
+            "end" if !listed("if loop while repeat for", tokens.key(at + 1)) => {
+                depth = depth.saturating_sub(1)
+            }
             ";" => return depth > 0 || !opened || holds_several,
             _ => {}
         }
@@ -110,9 +129,16 @@ fn definition(tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) {
     let what = format!("{verb} {}", object.chars().take(30).collect::<String>()).to_uppercase();
     let temporary = (first..kind).any(|at| listed("temp temporary volatile", tokens.key(at)))
         || tokens.key(kind + 1).starts_with('#')
-        || (kind..kind + 5).any(|at| listed("temp pg_temp", &tokens.folded(at)) && tokens.key(at + 1) == ".");
-    if listed(SCHEMA_OBJECTS, object) || (listed(ROUTINES, object) && matches!(verb, "drop" | "comment")) {
-        let effect = if temporary && verb == "create" { Effect::TemporaryDdl } else { Effect::Ddl };
+        || (kind..kind + 5)
+            .any(|at| listed("temp pg_temp", &tokens.folded(at)) && tokens.key(at + 1) == ".");
+    if listed(SCHEMA_OBJECTS, object)
+        || (listed(ROUTINES, object) && matches!(verb, "drop" | "comment"))
+    {
+        let effect = if temporary && verb == "create" {
+            Effect::TemporaryDdl
+        } else {
+            Effect::Ddl
+        };
         verdict.need(&what, &[Permission::Ddl], effect);
     } else {
         verdict.need_all(&what);
@@ -122,8 +148,14 @@ fn definition(tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) {
     }
 }
 
-fn explain(profile: &Profile, tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) -> Result<()> {
-    let starts_statement = |at: &usize| listed(QUERIES, tokens.key(*at)) || listed(WRITES, tokens.key(*at));
+fn explain(
+    profile: &Profile,
+    tokens: &Tokens<'_>,
+    first: usize,
+    verdict: &mut Verdict,
+) -> Result<()> {
+    let starts_statement =
+        |at: &usize| listed(QUERIES, tokens.key(*at)) || listed(WRITES, tokens.key(*at));
     let is_option = |at: &usize| {
         listed(PLAN_OPTIONS, tokens.key(*at))
             || listed(
@@ -134,15 +166,33 @@ fn explain(profile: &Profile, tokens: &Tokens<'_>, first: usize, verdict: &mut V
             || tokens.kind(*at) == Kind::Number
             || (tokens.kind(*at) == Kind::Text && listed("format =", tokens.before(*at)))
     };
-    let inner = (first + 1..tokens.len()).find(|at| !is_option(at)).unwrap_or(tokens.len());
+    let inner = (first + 1..tokens.len())
+        .find(|at| !is_option(at))
+        .unwrap_or(tokens.len());
     let analyzes = tokens.key(first) == "analyze";
     if !starts_statement(&inner) || (analyzes && !matches!(tokens.key(inner), "select" | "with")) {
         // What is left is `DESCRIBE table [column]`.
-        let names = (first + 1..tokens.len()).filter(|at| tokens.key(*at) != "." && tokens.before(*at) != ".");
-        let plain = (first + 1..tokens.len()).all(|at| tokens.kind(at) != Kind::Symbol || tokens.key(at) == ".");
-        let runs = (first + 1..tokens.len()).any(|at| listed("analyze analyse execute pragma call", tokens.key(at)));
-        if analyzes || !plain || runs || names.count() > 2 || !profile.guard.read_statements.has("describe") {
-            unclassified(tokens, if analyzes || inner == tokens.len() { first } else { inner }, verdict);
+        let names = (first + 1..tokens.len())
+            .filter(|at| tokens.key(*at) != "." && tokens.before(*at) != ".");
+        let plain = (first + 1..tokens.len())
+            .all(|at| tokens.kind(at) != Kind::Symbol || tokens.key(at) == ".");
+        let runs = (first + 1..tokens.len())
+            .any(|at| listed("analyze analyse execute pragma call", tokens.key(at)));
+        if analyzes
+            || !plain
+            || runs
+            || names.count() > 2
+            || !profile.guard.read_statements.has("describe")
+        {
+            unclassified(
+                tokens,
+                if analyzes || inner == tokens.len() {
+                    first
+                } else {
+                    inner
+                },
+                verdict,
+            );
         }
         return verbs::scan(profile, tokens, first, verdict);
     }
@@ -158,8 +208,8 @@ fn explain(profile: &Profile, tokens: &Tokens<'_>, first: usize, verdict: &mut V
 fn pragma(profile: &Profile, tokens: &Tokens<'_>, end: usize, verdict: &mut Verdict) {
     let at = if tokens.key(2) == "." { 3 } else { 1 };
     let (name, guard) = (tokens.folded(at), &profile.guard);
-    let one_argument =
-        tokens.key(at + 1) == "(" && tokens.skip(at + 1) == end || tokens.key(at + 1) == "=" && at + 3 == end;
+    let one_argument = tokens.key(at + 1) == "(" && tokens.skip(at + 1) == end
+        || tokens.key(at + 1) == "=" && at + 3 == end;
     let reads = (guard.read_pragmas.has(&name) && (one_argument || at + 1 == end))
         || (guard.setting_pragmas.has(&name) && at + 1 == end);
     if !reads {
@@ -168,7 +218,11 @@ fn pragma(profile: &Profile, tokens: &Tokens<'_>, end: usize, verdict: &mut Verd
 }
 
 fn transaction(tokens: &Tokens<'_>, end: usize) -> Option<Effect> {
-    let after_noise = if listed("work transaction tran", tokens.key(1)) { 2 } else { 1 };
+    let after_noise = if listed("work transaction tran", tokens.key(1)) {
+        2
+    } else {
+        1
+    };
     let names_savepoint = |at: usize| {
         let at = at + usize::from(tokens.key(at) == "savepoint" && at + 1 < end);
         tokens.is_name(at) && at + 1 == end
@@ -179,7 +233,9 @@ fn transaction(tokens: &Tokens<'_>, end: usize) -> Option<Effect> {
         "start" if only_modes && tokens.key(1) == "transaction" => Some(Effect::Begin),
         "commit" | "end" if after_noise == end => Some(Effect::Commit),
         "rollback" | "abort" if after_noise == end => Some(Effect::Rollback),
-        "rollback" if tokens.key(after_noise) == "to" && names_savepoint(after_noise + 1) => Some(Effect::Savepoint),
+        "rollback" if tokens.key(after_noise) == "to" && names_savepoint(after_noise + 1) => {
+            Some(Effect::Savepoint)
+        }
         "savepoint" | "release" if names_savepoint(1) => Some(Effect::Savepoint),
         "save" if after_noise == 2 && names_savepoint(2) => Some(Effect::Savepoint),
         _ => None,

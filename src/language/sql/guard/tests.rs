@@ -5,16 +5,22 @@ use crate::model::{Bridge, Permissions, Value};
 #[test]
 fn the_cases_are_refused_and_allowed_on_both_bridges() {
     let mut wrong = Vec::new();
-    for file in
-        [include_str!("../../../../tests/cases/guard.toml"), include_str!("../../../../tests/cases/guard-kinds.toml")]
-    {
+    for file in [
+        include_str!("../../../../tests/cases/guard.toml"),
+        include_str!("../../../../tests/cases/guard-kinds.toml"),
+    ] {
         for (engine, cases) in file.parse::<toml::Table>().unwrap() {
             let profile = profile(&engine);
-            for (list, bridge) in
-                ["refuse", "allow"].into_iter().flat_map(|list| [(list, Bridge::Jdbc), (list, Bridge::Odbc)])
+            for (list, bridge) in ["refuse", "allow"]
+                .into_iter()
+                .flat_map(|list| [(list, Bridge::Jdbc), (list, Bridge::Odbc)])
             {
                 // What a user's own function does is for the engine's read-only mode to find.
-                let texts = cases[list].as_array().unwrap().iter().filter_map(toml::Value::as_str);
+                let texts = cases[list]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter_map(toml::Value::as_str);
                 for text in texts.filter(|text| !text.starts_with("SELECT purge")) {
                     let result = prepare(&profile, text, |request| request.bridge = bridge);
                     if result.is_ok() != (list == "allow") {
@@ -32,40 +38,140 @@ fn a_statement_needs_exactly_the_permissions_that_it_uses() {
     use Effect::*;
     const ALL: &str = "insert update delete ddl";
     let cases = [
-        ("postgres", "INSERT INTO t (a) VALUES (nextval('s')) RETURNING a", "insert", Write),
-        ("postgres", "INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "insert", Write),
-        ("postgres", "INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET a = 2", "insert update", Write),
+        (
+            "postgres",
+            "INSERT INTO t (a) VALUES (nextval('s')) RETURNING a",
+            "insert",
+            Write,
+        ),
+        (
+            "postgres",
+            "INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING",
+            "insert",
+            Write,
+        ),
+        (
+            "postgres",
+            "INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET a = 2",
+            "insert update",
+            Write,
+        ),
         (
             "postgres",
             "WITH d AS (DELETE FROM t WHERE a RETURNING *) INSERT INTO u SELECT * FROM d",
             "insert delete",
             Write,
         ),
-        ("postgres", "MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE", "delete", Write),
-        ("postgres", "MERGE INTO t USING u ON true WHEN NOT MATCHED THEN INSERT (a) VALUES (1)", "insert", Write),
+        (
+            "postgres",
+            "MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE",
+            "delete",
+            Write,
+        ),
+        (
+            "postgres",
+            "MERGE INTO t USING u ON true WHEN NOT MATCHED THEN INSERT (a) VALUES (1)",
+            "insert",
+            Write,
+        ),
         ("postgres", "SELECT * FROM t FOR UPDATE", "update", Write),
         ("postgres", "SELECT * INTO u FROM t", "ddl", Ddl),
-        ("postgres", "CREATE TABLE t (a int REFERENCES u ON DELETE CASCADE ON UPDATE SET NULL)", "ddl", Ddl),
-        ("postgres", "CREATE TEMP TABLE t (a int) ON COMMIT DELETE ROWS", "ddl", TemporaryDdl),
-        ("postgres", "CREATE OR REPLACE VIEW v AS SELECT 1", "ddl", Ddl),
+        (
+            "postgres",
+            "CREATE TABLE t (a int REFERENCES u ON DELETE CASCADE ON UPDATE SET NULL)",
+            "ddl",
+            Ddl,
+        ),
+        (
+            "postgres",
+            "CREATE TEMP TABLE t (a int) ON COMMIT DELETE ROWS",
+            "ddl",
+            TemporaryDdl,
+        ),
+        (
+            "postgres",
+            "CREATE OR REPLACE VIEW v AS SELECT 1",
+            "ddl",
+            Ddl,
+        ),
         ("postgres", "COMMENT ON COLUMN t.a IS 'x'", "ddl", Ddl),
         ("postgres", "TRUNCATE t", "delete", Ddl),
-        ("postgres", "CREATE FUNCTION f(int) RETURNS int AS $$ SELECT $1; $$ LANGUAGE sql", ALL, Ddl),
+        (
+            "postgres",
+            "CREATE FUNCTION f(int) RETURNS int AS $$ SELECT $1; $$ LANGUAGE sql",
+            ALL,
+            Ddl,
+        ),
         ("postgres", "CREATE ROLE r", ALL, Unknown),
         ("postgres", "ALTER SYSTEM SET a = 1", ALL, Unknown),
         ("postgres", "SET a = 1", ALL, Unknown),
-        ("postgres", "INSERT INTO t SELECT pg_read_file('x')", ALL, Unknown),
-        ("mariadb", "INSERT INTO t VALUES (1) ON DUPLICATE KEY UPDATE a = 2", "insert update", Write),
+        (
+            "postgres",
+            "INSERT INTO t SELECT pg_read_file('x')",
+            ALL,
+            Unknown,
+        ),
+        (
+            "mariadb",
+            "INSERT INTO t VALUES (1) ON DUPLICATE KEY UPDATE a = 2",
+            "insert update",
+            Write,
+        ),
         ("mariadb", "INSERT IGNORE t SET a = 1", "insert", Write),
-        ("mariadb", "INSERT t SELECT 1 INTO OUTFILE 'x'", ALL, Unknown),
-        ("mariadb", "REPLACE INTO t VALUES (1)", "insert delete", Write),
-        ("mariadb", "CREATE TABLE t (a timestamp ON UPDATE CURRENT_TIMESTAMP)", "ddl", Ddl),
-        ("mariadb", "CREATE PROCEDURE p() BEGIN IF a THEN DELETE FROM t; END IF; END", ALL, Ddl),
-        ("sqlite", "INSERT OR REPLACE INTO t VALUES (1)", "insert delete", Write),
-        ("h2", "MERGE INTO t KEY (a) VALUES (1)", "insert update", Write),
-        ("oracle", "INSERT ALL INTO t VALUES (s.nextval) INTO u VALUES (2) SELECT 1 FROM dual", "insert", Write),
-        ("sqlserver", "UPDATE t SET a = 1 WHERE b = 2", "update", Write),
-        ("sqlserver", "INSERT INTO t SELECT 1 UNION SELECT 2", "insert", Write),
+        (
+            "mariadb",
+            "INSERT t SELECT 1 INTO OUTFILE 'x'",
+            ALL,
+            Unknown,
+        ),
+        (
+            "mariadb",
+            "REPLACE INTO t VALUES (1)",
+            "insert delete",
+            Write,
+        ),
+        (
+            "mariadb",
+            "CREATE TABLE t (a timestamp ON UPDATE CURRENT_TIMESTAMP)",
+            "ddl",
+            Ddl,
+        ),
+        (
+            "mariadb",
+            "CREATE PROCEDURE p() BEGIN IF a THEN DELETE FROM t; END IF; END",
+            ALL,
+            Ddl,
+        ),
+        (
+            "sqlite",
+            "INSERT OR REPLACE INTO t VALUES (1)",
+            "insert delete",
+            Write,
+        ),
+        (
+            "h2",
+            "MERGE INTO t KEY (a) VALUES (1)",
+            "insert update",
+            Write,
+        ),
+        (
+            "oracle",
+            "INSERT ALL INTO t VALUES (s.nextval) INTO u VALUES (2) SELECT 1 FROM dual",
+            "insert",
+            Write,
+        ),
+        (
+            "sqlserver",
+            "UPDATE t SET a = 1 WHERE b = 2",
+            "update",
+            Write,
+        ),
+        (
+            "sqlserver",
+            "INSERT INTO t SELECT 1 UNION SELECT 2",
+            "insert",
+            Write,
+        ),
         ("sqlserver", "CREATE TABLE #t (a int)", "ddl", TemporaryDdl),
         ("sqlserver", "DROP TABLE IF EXISTS t", "ddl", Ddl),
         ("sqlserver", "ALTER TABLE t DROP COLUMN a", "ddl", Ddl),
@@ -73,15 +179,20 @@ fn a_statement_needs_exactly_the_permissions_that_it_uses() {
     for (engine, text, needed, effect) in cases {
         let profile = profile(engine);
         let with = |names: Vec<&str>| {
-            prepare(&profile, text, |request| request.permissions = Permissions::from_names(&names).unwrap())
+            prepare(&profile, text, |request| {
+                request.permissions = Permissions::from_names(&names).unwrap()
+            })
         };
         assert_eq!(
-            with(needed.split(' ').collect()).map(|prepared| prepared.effect).map_err(|error| error.message),
+            with(needed.split(' ').collect())
+                .map(|prepared| prepared.effect)
+                .map_err(|error| error.message),
             Ok(effect),
             "{text}"
         );
         for one in needed.split(' ') {
-            let error = with(ALL.split(' ').filter(|other| *other != one).collect()).expect_err(text);
+            let error =
+                with(ALL.split(' ').filter(|other| *other != one).collect()).expect_err(text);
             assert!(error.message.contains("--permission"), "{text}: {error}");
         }
     }
@@ -100,7 +211,10 @@ fn transactions_need_a_write_permission() {
     for (text, effect) in cases {
         assert!(prepare(&profile, text, |_| {}).is_err());
         assert_eq!(
-            prepare(&profile, text, |request| request.permissions = Permissions::READ_WRITE).unwrap().effect,
+            prepare(&profile, text, |request| request.permissions =
+                Permissions::READ_WRITE)
+            .unwrap()
+            .effect,
             effect
         );
     }
@@ -110,14 +224,19 @@ fn transactions_need_a_write_permission() {
 fn a_write_without_where_needs_confirming() {
     let profile = profile("postgres");
     let run = |text, confirm| {
-        prepare(&profile, text, |request| (request.permissions, request.confirm) = (Permissions::FULL, confirm))
+        prepare(&profile, text, |request| {
+            (request.permissions, request.confirm) = (Permissions::FULL, confirm)
+        })
     };
     for text in [
         "DELETE FROM t -- WHERE a",
         "UPDATE t SET a = (SELECT 1 WHERE true)",
         "WITH d AS (DELETE FROM t RETURNING a) SELECT * FROM d WHERE a",
     ] {
-        assert!(run(text, false).unwrap_err().message.contains("confirm"), "{text}");
+        assert!(
+            run(text, false).unwrap_err().message.contains("confirm"),
+            "{text}"
+        );
         assert!(run(text, true).is_ok());
     }
     assert!(run("DELETE FROM t WHERE a; DELETE FROM t", true).is_err());
@@ -129,21 +248,51 @@ fn markers_of_every_style_become_question_marks() {
     let (profile, values) = (profile("postgres"), [Value::Int(1), Value::Int(2)]);
     let cases = [
         ("SELECT ?, ?", "SELECT ?, ?", vec![1, 2]),
-        ("SELECT $2, '$1', $1::int, $2", "SELECT ?, '$1', ?::int, ?", vec![2, 1, 2]),
+        (
+            "SELECT $2, '$1', $1::int, $2",
+            "SELECT ?, '$1', ?::int, ?",
+            vec![2, 1, 2],
+        ),
         ("SELECT :2, :1", "SELECT ?, ?", vec![2, 1]),
-        ("SELECT :b, a[1:n], :a, :b", "SELECT ?, a[1:n], ?, ?", vec![1, 2, 1]),
+        (
+            "SELECT :b, a[1:n], :a, :b",
+            "SELECT ?, a[1:n], ?, ?",
+            vec![1, 2, 1],
+        ),
         ("SELECT :a, :a", "SELECT ?, ?", vec![1, 2]),
         ("SELECT @param1, @param0", "SELECT ?, ?", vec![2, 1]),
-        ("SELECT {param1:UInt8}, {param2:Nullable(String)}", "SELECT ?, ?", vec![1, 2]),
-        ("SELECT a ? ? /* ? */ LIMIT ?;", "SELECT a ?? ?   LIMIT ?", vec![1, 2]),
+        (
+            "SELECT {param1:UInt8}, {param2:Nullable(String)}",
+            "SELECT ?, ?",
+            vec![1, 2],
+        ),
+        (
+            "SELECT a ? ? /* ? */ LIMIT ?;",
+            "SELECT a ?? ?   LIMIT ?",
+            vec![1, 2],
+        ),
     ];
     for (text, sent, order) in cases {
-        let runnable = prepare(&profile, text, |request| request.params = &values).unwrap().runnable;
+        let runnable = prepare(&profile, text, |request| request.params = &values)
+            .unwrap()
+            .runnable;
         assert_eq!(runnable.text(), sent);
-        assert_eq!(runnable.params(), order.into_iter().map(Value::Int).collect::<Vec<_>>());
+        assert_eq!(
+            runnable.params(),
+            order.into_iter().map(Value::Int).collect::<Vec<_>>()
+        );
     }
-    for text in ["SELECT ?", "SELECT $1, $3", "SELECT $2", "SELECT ?, $1", "SELECT '?', '?'"] {
-        assert!(prepare(&profile, text, |request| request.params = &values).is_err(), "{text}");
+    for text in [
+        "SELECT ?",
+        "SELECT $1, $3",
+        "SELECT $2",
+        "SELECT ?, $1",
+        "SELECT '?', '?'",
+    ] {
+        assert!(
+            prepare(&profile, text, |request| request.params = &values).is_err(),
+            "{text}"
+        );
     }
 }
 
@@ -151,9 +300,26 @@ fn markers_of_every_style_become_question_marks() {
 fn size_and_nesting_have_limits() {
     let profile = profile("postgres");
     let numbers: Vec<_> = (0..20_000).map(|number| number.to_string()).collect();
-    assert!(prepare(&profile, &format!("SELECT 1 WHERE 1 IN ({})", numbers.join(", ")), |_| {}).is_ok());
+    assert!(
+        prepare(
+            &profile,
+            &format!("SELECT 1 WHERE 1 IN ({})", numbers.join(", ")),
+            |_| {}
+        )
+        .is_ok()
+    );
     let nested = format!("SELECT {}1{}", "(".repeat(100_000), ")".repeat(100_000));
-    assert!(prepare(&profile, &nested, |_| {}).unwrap_err().message.contains("limit"));
+    assert!(
+        prepare(&profile, &nested, |_| {})
+            .unwrap_err()
+            .message
+            .contains("limit")
+    );
     let long = format!("SELECT '{}'", "x".repeat(1 << 20));
-    assert!(prepare(&profile, &long, |_| {}).unwrap_err().message.contains("1 MB"));
+    assert!(
+        prepare(&profile, &long, |_| {})
+            .unwrap_err()
+            .message
+            .contains("1 MB")
+    );
 }

@@ -29,13 +29,21 @@ struct Scan<'a> {
 }
 
 /// `first` is the position of the statement's first word.
-pub fn scan(profile: &Profile, tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) -> Result<()> {
+pub fn scan(
+    profile: &Profile,
+    tokens: &Tokens<'_>,
+    first: usize,
+    verdict: &mut Verdict,
+) -> Result<()> {
     let mut scan = Scan {
         tokens,
         verdict,
         first,
         batches: profile.syntax.optional_semicolons,
-        depth: (0..first).rev().take_while(|at| tokens.key(*at) == "(").count(),
+        depth: (0..first)
+            .rev()
+            .take_while(|at| tokens.key(*at) == "(")
+            .count(),
         waiting: Vec::new(),
         merging: false,
         inserting: false,
@@ -88,7 +96,9 @@ impl Scan<'_> {
         let before_operator = listed(", ) = < > <= >= <> != + - / || :: as is", next);
         at != self.first
             && self.batches != Some(true)
-            && (after_operator || before_operator || listed("select as by where and or distinct", tokens.before(at)))
+            && (after_operator
+                || before_operator
+                || listed("select as by where and or distinct", tokens.before(at)))
     }
 
     /// For engines that need no semicolon between statements.
@@ -99,24 +109,48 @@ impl Scan<'_> {
         match word {
             "select" if self.depth == 0 => {
                 let continues = listed("union all except intersect minus distinct", before);
-                std::mem::replace(&mut self.selected, true) && !continues && self.batches == Some(true)
+                std::mem::replace(&mut self.selected, true)
+                    && !continues
+                    && self.batches == Some(true)
             }
             "insert" | "update" | "delete" if self.depth == 0 && self.batches == Some(true) => {
-                !listed("then for on", before) && (std::mem::replace(&mut self.wrote, true) || self.selected)
+                !listed("then for on", before)
+                    && (std::mem::replace(&mut self.wrote, true) || self.selected)
             }
-            _ if at == self.first || !profile.guard.statement_words.has(word) || self.is_name(at) => false,
+            _ if at == self.first
+                || !profile.guard.statement_words.has(word)
+                || self.is_name(at) =>
+            {
+                false
+            }
             "set" => {
-                let belongs =
-                    listed("delete update character", before) || (defining && listed("( default not data", next));
+                let belongs = listed("delete update character", before)
+                    || (defining && listed("( default not data", next));
                 !std::mem::take(&mut self.expects_set) && !belongs
             }
-            "drop" | "alter" if defining && (before == "or" || listed("column constraint default not", next)) => false,
-            "if" if defining && listed("table view index schema sequence column constraint type", before) => false,
+            "drop" | "alter"
+                if defining
+                    && (before == "or" || listed("column constraint default not", next)) =>
+            {
+                false
+            }
+            "if" if defining
+                && listed(
+                    "table view index schema sequence column constraint type",
+                    before,
+                ) =>
+            {
+                false
+            }
             "use" if listed("hint plan index", next) => false,
             "commit" if defining && before == "on" => false,
             "trigger" if defining => false,
             "comment" => {
-                next == "on" && listed("table column view index sequence routine trigger", self.tokens.key(at + 2))
+                next == "on"
+                    && listed(
+                        "table column view index sequence routine trigger",
+                        self.tokens.key(at + 2),
+                    )
             }
             "lock" => next == "table",
             "start" => next == "transaction",
@@ -141,13 +175,15 @@ impl Scan<'_> {
                 (self.inserting, self.expects_into) = (true, !in_merge);
                 self.verdict.need("INSERT", &[Insert], Effect::Write);
                 if next == "overwrite" {
-                    self.verdict.need("INSERT OVERWRITE", &[Insert, Delete], Effect::Write);
+                    self.verdict
+                        .need("INSERT OVERWRITE", &[Insert, Delete], Effect::Write);
                 }
             }
             "replace"
                 if at == self.first
                     || next == "into"
-                    || (before == "or" && listed("insert update", tokens.key(at.wrapping_sub(2)))) =>
+                    || (before == "or"
+                        && listed("insert update", tokens.key(at.wrapping_sub(2)))) =>
             {
                 self.expects_into = true;
                 self.verdict.need(
@@ -156,7 +192,11 @@ impl Scan<'_> {
                     Effect::Write,
                 );
             }
-            "upsert" | "merge" if at == self.first || next == "into" || (word == "merge" && self.is_bare_merge(at)) => {
+            "upsert" | "merge"
+                if at == self.first
+                    || next == "into"
+                    || (word == "merge" && self.is_bare_merge(at)) =>
+            {
                 let has_branches = !self.merging
                     && (at..tokens.len()).any(|at| {
                         tokens.are(at, &["matched", "then"])
@@ -165,13 +205,26 @@ impl Scan<'_> {
                     });
                 let has_branches = has_branches && word == "merge" && self.names_source(at);
                 (self.merging, self.expects_into) = (true, true);
-                self.verdict.need("MERGE", if has_branches { &[] } else { &[Insert, Update] }, Effect::Write);
+                self.verdict.need(
+                    "MERGE",
+                    if has_branches { &[] } else { &[Insert, Update] },
+                    Effect::Write,
+                );
             }
-            "update" if before == "for" || (before == "key" && tokens.key(at.wrapping_sub(2)) == "no") => self.lock(),
+            "update"
+                if before == "for"
+                    || (before == "key" && tokens.key(at.wrapping_sub(2)) == "no") =>
+            {
+                self.lock()
+            }
             "lock" if before == "with" && next != "as" && next != "(" => self.lock(),
-            "share" if before == "for" || before == "key" || (before == "in" && next == "mode") => self.lock(),
+            "share" if before == "for" || before == "key" || (before == "in" && next == "mode") => {
+                self.lock()
+            }
             // `ON DELETE CASCADE` and the like, in a table's definition.
-            "update" | "delete" if listed("on commit", before) && listed("create alter", tokens.key(self.first)) => {}
+            "update" | "delete"
+                if listed("on commit", before)
+                    && listed("create alter", tokens.key(self.first)) => {}
             "update" if in_merge || !self.is_name(at) => {
                 self.expects_set = true;
                 self.verdict.need("UPDATE", &[Update], Effect::Write);
@@ -186,7 +239,9 @@ impl Scan<'_> {
                 }
             }
             // H2 takes a definition after WITH.
-            "create" if before == ")" && self.depth == 0 => self.verdict.need_all("CREATE after a query"),
+            "create" if before == ")" && self.depth == 0 => {
+                self.verdict.need_all("CREATE after a query")
+            }
             "procedure"
                 if next != "analyse"
                     && tokens.key(self.first) == "select"
@@ -198,38 +253,57 @@ impl Scan<'_> {
             _ => {}
         }
         // INTO follows its verb before any of these.
-        if matches!(word, "select" | "values" | "set" | "from" | "using" | "output" | "returning") {
+        if matches!(
+            word,
+            "select" | "values" | "set" | "from" | "using" | "output" | "returning"
+        ) {
             self.expects_into = false;
         }
     }
 
     /// T-SQL's MERGE needs no INTO.
     fn is_bare_merge(&self, at: usize) -> bool {
-        self.batches != Some(false) && !self.is_name(at) && !listed("join union (", self.tokens.key(at + 1))
+        self.batches != Some(false)
+            && !self.is_name(at)
+            && !listed("join union (", self.tokens.key(at + 1))
     }
 
     /// Whether USING comes before the rows: without it a MERGE is an upsert, whatever follows.
     fn names_source(&self, merge: usize) -> bool {
         let tokens = self.tokens;
-        let mut same_depth = std::iter::successors(Some(merge), |at| Some(tokens.skip(*at))).take(24);
+        let mut same_depth =
+            std::iter::successors(Some(merge), |at| Some(tokens.skip(*at))).take(24);
         same_depth
             .find(|at| listed("using key values select", tokens.key(*at)))
             .is_some_and(|at| tokens.key(at) == "using")
     }
 
     fn lock(&mut self) {
-        self.verdict.need("locking rows (FOR UPDATE or FOR SHARE)", &[Update], Effect::Write);
+        self.verdict.need(
+            "locking rows (FOR UPDATE or FOR SHARE)",
+            &[Update],
+            Effect::Write,
+        );
     }
 
     fn select_into(&mut self, at: usize) {
         let (tokens, target) = (self.tokens, self.tokens.key(at + 1));
         let names_table = tokens.is_name(at + 1) && tokens.kind(at + 2) != Kind::Text;
-        if !names_table || listed("outfile dumpfile", target) || self.verdict.effect == Effect::Write {
-            self.verdict.need_all("INTO a file, a variable or a second table");
+        if !names_table
+            || listed("outfile dumpfile", target)
+            || self.verdict.effect == Effect::Write
+        {
+            self.verdict
+                .need_all("INTO a file, a variable or a second table");
         } else if listed("temp temporary local global pg_temp", target) || target.starts_with('#') {
-            self.verdict.need("SELECT INTO, which creates a table,", &[Ddl], Effect::TemporaryDdl);
+            self.verdict.need(
+                "SELECT INTO, which creates a table,",
+                &[Ddl],
+                Effect::TemporaryDdl,
+            );
         } else {
-            self.verdict.need("SELECT INTO, which creates a table,", &[Ddl], Effect::Ddl);
+            self.verdict
+                .need("SELECT INTO, which creates a table,", &[Ddl], Effect::Ddl);
         }
     }
 }

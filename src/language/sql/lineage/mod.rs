@@ -82,5 +82,12 @@ pub fn table_name(tokens: &Tokens<'_>, name: &Range<usize>, syntax: &Syntax) -> 
         Kind::Word => stored_name(syntax, tokens.text(at)),
         _ => tokens.unquoted(at).into_owned(),
     };
-    TableName::new(if name.len() > 2 { part(name.end - 3) } else { String::new() }, part(name.end - 1))
+    TableName::new(
+        if name.len() > 2 {
+            part(name.end - 3)
+        } else {
+            String::new()
+        },
+        part(name.end - 1),
+    )
 }

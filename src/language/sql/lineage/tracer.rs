@@ -21,7 +21,12 @@ const SOMETIMES_SYNTAX: &str = "unique distinctrow high_priority straight_join s
     sql_small_result sql_big_result sql_buffer_result top interval binary prior array date time timestamp timestamptz \
     datetime true false default both leading trailing";
 
-pub fn trace<'t>(tokens: &Tokens<'_>, tree: &'t Node, syntax: &Syntax, names: &dyn Names) -> Result<Lineage<'t>> {
+pub fn trace<'t>(
+    tokens: &Tokens<'_>,
+    tree: &'t Node,
+    syntax: &Syntax,
+    names: &dyn Names,
+) -> Result<Lineage<'t>> {
     let mut tracer = Tracer {
         tokens,
         syntax,
@@ -32,7 +37,10 @@ pub fn trace<'t>(tokens: &Tokens<'_>, tree: &'t Node, syntax: &Syntax, names: &d
         steps: 0,
     };
     let result = tracer.relation(tree)?;
-    Ok(Lineage { result, ..tracer.lineage })
+    Ok(Lineage {
+        result,
+        ..tracer.lineage
+    })
 }
 
 #[derive(Default)]
@@ -53,7 +61,10 @@ struct Tracer<'a, 't> {
 
 impl Relation {
     fn slots(&self) -> impl Iterator<Item = SlotId> {
-        self.columns.iter().map(|column| column.slot).chain(self.rest)
+        self.columns
+            .iter()
+            .map(|column| column.slot)
+            .chain(self.rest)
     }
 }
 
@@ -61,7 +72,9 @@ impl<'t> Tracer<'_, 't> {
     fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
         if self.steps > MOST_STEPS {
-            return Err(Error::refused("The statement has too many tables and columns to follow. Split it."));
+            return Err(Error::refused(
+                "The statement has too many tables and columns to follow. Split it.",
+            ));
         }
         Ok(())
     }
@@ -72,7 +85,10 @@ impl<'t> Tracer<'_, 't> {
     }
 
     fn open(&mut self, inputs: Vec<SlotId>) -> Relation {
-        Relation { rest: Some(self.slot(Origin::Unknown, inputs)), ..Relation::default() }
+        Relation {
+            rest: Some(self.slot(Origin::Unknown, inputs)),
+            ..Relation::default()
+        }
     }
 
     fn relation(&mut self, node: &'t Node) -> Result<Relation> {
@@ -86,14 +102,25 @@ impl<'t> Tracer<'_, 't> {
             }
             _ => {
                 // A row of VALUES.
-                let row =
-                    node.part == Part::Group || (node.part == Part::Call && self.tokens.key(node.span.start) == "row");
+                let row = node.part == Part::Group
+                    || (node.part == Part::Call && self.tokens.key(node.span.start) == "row");
                 let mut columns = Vec::new();
-                for value in if row { &node.children } else { std::slice::from_ref(node) } {
+                for value in if row {
+                    &node.children
+                } else {
+                    std::slice::from_ref(node)
+                } {
                     let inputs = self.inputs(value)?;
-                    columns.push(Output { name: None, slot: self.slot(Origin::Value(value), inputs), starred: false });
+                    columns.push(Output {
+                        name: None,
+                        slot: self.slot(Origin::Value(value), inputs),
+                        starred: false,
+                    });
                 }
-                Ok(Relation { columns, ..Relation::default() })
+                Ok(Relation {
+                    columns,
+                    ..Relation::default()
+                })
             }
         }
     }
@@ -105,8 +132,11 @@ impl<'t> Tracer<'_, 't> {
             match child.part {
                 Part::Common => {
                     let body = &child.children[child.children.len() - 1];
-                    let relation =
-                        if body.part == Part::Query { self.query(body, Some(child))? } else { self.open(Vec::new()) };
+                    let relation = if body.part == Part::Query {
+                        self.query(body, Some(child))?
+                    } else {
+                        self.open(Vec::new())
+                    };
                     let relation = self.named(relation, child, Some(child.mark.start));
                     self.commons.push(relation);
                 }
@@ -117,7 +147,10 @@ impl<'t> Tracer<'_, 't> {
                 Part::SetOperation => result = self.union(child, common)?,
                 Part::Values | Part::WholeTable | Part::Group => result = self.relation(child)?,
                 _ => {
-                    self.scopes.push(Scope { sources: Vec::new(), aliases: result.columns.clone() });
+                    self.scopes.push(Scope {
+                        sources: Vec::new(),
+                        aliases: result.columns.clone(),
+                    });
                     self.inputs(child)?;
                     self.scopes.pop();
                 }
@@ -138,8 +171,13 @@ impl<'t> Tracer<'_, 't> {
         }
         for branch in &node.children[1..] {
             let branch = self.relation(branch)?;
-            if branch.columns.len() != result.columns.len() || branch.rest.is_some() || result.rest.is_some() {
-                self.lineage.unplaced.extend(branch.slots().chain(result.slots()));
+            if branch.columns.len() != result.columns.len()
+                || branch.rest.is_some()
+                || result.rest.is_some()
+            {
+                self.lineage
+                    .unplaced
+                    .extend(branch.slots().chain(result.slots()));
             }
             self.spend(result.columns.len())?;
             for (column, other) in result.columns.iter().zip(&branch.columns) {
@@ -155,8 +193,10 @@ impl<'t> Tracer<'_, 't> {
             (relation.name, relation.table) = (self.tokens.folded(alias).into_owned(), None);
         }
         if let Some(list) = node.child(Part::Columns) {
-            let names =
-                list.span.clone().filter(|at| matches!(self.tokens.before(*at), "(" | ",") && *at > list.span.start);
+            let names = list
+                .span
+                .clone()
+                .filter(|at| matches!(self.tokens.before(*at), "(" | ",") && *at > list.span.start);
             for (column, name) in relation.columns.iter_mut().zip(names) {
                 column.name = Some(self.tokens.folded(name).into());
             }
@@ -167,7 +207,11 @@ impl<'t> Tracer<'_, 't> {
     fn table(&mut self, node: &'t Node) -> Result<Relation> {
         let name = self.tokens.folded(node.mark.end - 1).into_owned();
         self.spend(self.commons.len())?;
-        if let Some(common) = self.commons.iter().rfind(|common| node.mark.len() == 1 && common.name == name) {
+        if let Some(common) = self
+            .commons
+            .iter()
+            .rfind(|common| node.mark.len() == 1 && common.name == name)
+        {
             return Ok(common.clone());
         }
         let written = table_name(self.tokens, &node.mark, self.syntax);
@@ -180,7 +224,11 @@ impl<'t> Tracer<'_, 't> {
             let table = self.names.table(one)?;
             for (position, column) in table.columns.iter().enumerate() {
                 let slot = self.slot(Origin::Column(table.clone(), position), Vec::new());
-                relation.columns.push(Output { name: Some(fold(&column.name).into()), slot, starred: true });
+                relation.columns.push(Output {
+                    name: Some(fold(&column.name).into()),
+                    slot,
+                    starred: true,
+                });
             }
             relation.table = Some(table);
         }
@@ -189,7 +237,11 @@ impl<'t> Tracer<'_, 't> {
             found.clear();
         }
         self.spend(relation.columns.len())?;
-        self.lineage.tables.push(Mention { node, written, found });
+        self.lineage.tables.push(Mention {
+            node,
+            written,
+            found,
+        });
         Ok(Relation { name, ..relation })
     }
 
@@ -208,7 +260,10 @@ impl<'t> Tracer<'_, 't> {
                 Part::Derived => self.relation(&source.children[0])?,
                 Part::TableFunction => {
                     let inputs = self.inputs(source)?;
-                    Relation { name: self.tokens.folded(source.mark.end - 1).into_owned(), ..self.open(inputs) }
+                    Relation {
+                        name: self.tokens.folded(source.mark.end - 1).into_owned(),
+                        ..self.open(inputs)
+                    }
                 }
                 _ => continue,
             };
@@ -228,7 +283,9 @@ impl<'t> Tracer<'_, 't> {
             let inputs = self.inputs(clause)?;
             if clause.part == Part::Stored {
                 self.lineage.stored.extend(inputs);
-                self.lineage.stored.extend(result.slots().filter(|_| select.part == Part::Select));
+                self.lineage
+                    .stored
+                    .extend(result.slots().filter(|_| select.part == Part::Select));
             }
         }
         self.find_mistaken(select)?;
@@ -238,13 +295,23 @@ impl<'t> Tracer<'_, 't> {
 
     fn find_mistaken(&mut self, select: &Node) -> Result<()> {
         let tokens = self.tokens;
-        let columns = self.scope().sources.iter().flat_map(|source| &source.columns);
-        let is_keyword = |column: &&Output| column.name.as_ref().is_some_and(|name| listed(SOMETIMES_SYNTAX, name));
+        let columns = self
+            .scope()
+            .sources
+            .iter()
+            .flat_map(|source| &source.columns);
+        let is_keyword = |column: &&Output| {
+            column
+                .name
+                .as_ref()
+                .is_some_and(|name| listed(SOMETIMES_SYNTAX, name))
+        };
         for column in columns.filter(is_keyword).cloned().collect::<Vec<_>>() {
             self.spend(select.span.len())?;
             let is_mistaken = |at: usize| {
                 Some(tokens.key(at)) == column.name.as_deref()
-                    && !(listed(". as ::", tokens.before(at)) || self.lineage.names.contains_key(&at))
+                    && !(listed(". as ::", tokens.before(at))
+                        || self.lineage.names.contains_key(&at))
             };
             if select.span.clone().any(is_mistaken) {
                 self.lineage.mistaken.push(column.slot);
@@ -258,13 +325,22 @@ impl<'t> Tracer<'_, 't> {
         for item in select.all(Part::Item) {
             let value = &item.children[0];
             if value.part == Part::Star {
-                let qualifier = (!value.mark.is_empty()).then(|| self.tokens.folded(value.mark.end - 1));
-                let is_meant = |source: &&Relation| qualifier.as_ref().is_none_or(|name| source.name == *name);
-                let meant: Vec<_> = self.scope().sources.iter().filter(is_meant).cloned().collect();
+                let qualifier =
+                    (!value.mark.is_empty()).then(|| self.tokens.folded(value.mark.end - 1));
+                let is_meant =
+                    |source: &&Relation| qualifier.as_ref().is_none_or(|name| source.name == *name);
+                let meant: Vec<_> = self
+                    .scope()
+                    .sources
+                    .iter()
+                    .filter(is_meant)
+                    .cloned()
+                    .collect();
                 let mut unknown: Vec<_> = meant.iter().filter_map(|source| source.rest).collect();
                 if meant.is_empty()
                     || (qualifier.is_some()
-                        && (meant.len() > 1 || self.scopes.len() > 1 && self.is_outer(qualifier.as_deref())))
+                        && (meant.len() > 1
+                            || self.scopes.len() > 1 && self.is_outer(qualifier.as_deref())))
                 {
                     unknown = self.everything(None)?;
                 }
@@ -274,14 +350,24 @@ impl<'t> Tracer<'_, 't> {
                     result.rest = Some(self.slot(Origin::Unknown, unknown));
                 }
                 let before = result.columns.len();
-                result.columns.extend(meant.into_iter().flat_map(|source| source.columns));
+                result
+                    .columns
+                    .extend(meant.into_iter().flat_map(|source| source.columns));
                 self.spend(8 * (result.columns.len() - before))?;
                 continue;
             }
-            let named = item.alias.or_else(|| (value.part == Part::Name).then(|| value.span.end - 1));
+            let named = item
+                .alias
+                .or_else(|| (value.part == Part::Name).then(|| value.span.end - 1));
             let slot = self.slot(Origin::Value(value), Vec::new());
-            let output = Output { name: named.map(|at| self.tokens.folded(at).into()), slot, starred: false };
-            self.scope().aliases.extend(item.alias.map(|_| output.clone()));
+            let output = Output {
+                name: named.map(|at| self.tokens.folded(at).into()),
+                slot,
+                starred: false,
+            };
+            self.scope()
+                .aliases
+                .extend(item.alias.map(|_| output.clone()));
             result.columns.push(output);
             values.push((slot, value));
         }
@@ -297,14 +383,18 @@ impl<'t> Tracer<'_, 't> {
     /// Whether an enclosing query has a source of this name too.
     fn is_outer(&self, name: Option<&str>) -> bool {
         let outer = self.scopes.iter().rev().skip(1);
-        outer.flat_map(|scope| &scope.sources).any(|source| Some(source.name.as_str()) == name)
+        outer
+            .flat_map(|scope| &scope.sources)
+            .any(|source| Some(source.name.as_str()) == name)
     }
 
     /// Every column in sight, or those of the sources with this name.
     fn everything(&mut self, name: Option<&str>) -> Result<Vec<SlotId>> {
         let sources = self.scopes.iter().flat_map(|scope| &scope.sources);
-        let slots: Vec<_> =
-            sources.filter(|source| name.is_none_or(|name| source.name == name)).flat_map(Relation::slots).collect();
+        let slots: Vec<_> = sources
+            .filter(|source| name.is_none_or(|name| source.name == name))
+            .flat_map(Relation::slots)
+            .collect();
         self.spend(slots.len())?;
         Ok(slots)
     }
@@ -347,10 +437,18 @@ impl<'t> Tracer<'_, 't> {
         }
         for qualifier in (call.mark.start..call.mark.end - 1).step_by(2) {
             let name = self.tokens.folded(qualifier);
-            let steps = self.scopes.iter().flat_map(|scope| &scope.sources).map(|source| source.columns.len()).sum();
+            let steps = self
+                .scopes
+                .iter()
+                .flat_map(|scope| &scope.sources)
+                .map(|source| source.columns.len())
+                .sum();
             let sources = self.scopes.iter().flat_map(|scope| &scope.sources);
             let aliases = self.scopes.iter().flat_map(|scope| &scope.aliases);
-            let columns = sources.clone().flat_map(|source| &source.columns).chain(aliases);
+            let columns = sources
+                .clone()
+                .flat_map(|source| &source.columns)
+                .chain(aliases);
             let is_meant = |column: &&Output| column.name.as_deref().is_none_or(|own| own == name);
             slots.extend(columns.filter(is_meant).map(|column| column.slot));
             slots.extend(sources.filter_map(|source| source.rest));
@@ -370,19 +468,36 @@ impl<'t> Tracer<'_, 't> {
         let has_name = |column: &&Output| column.name.as_deref() == Some(&*name);
         let (mut matches, mut doubts, mut steps) = (Vec::new(), Vec::new(), 1);
         for scope in self.scopes.iter().rev() {
-            for source in
-                scope.sources.iter().filter(|source| qualifier.as_ref().is_none_or(|name| source.name == *name))
+            for source in scope
+                .sources
+                .iter()
+                .filter(|source| qualifier.as_ref().is_none_or(|name| source.name == *name))
             {
                 let before = matches.len();
-                matches.extend(source.columns.iter().filter(has_name).map(|column| column.slot));
-                let certain = matches[before..].iter().any(|slot| self.is_certain(*slot, last));
+                matches.extend(
+                    source
+                        .columns
+                        .iter()
+                        .filter(has_name)
+                        .map(|column| column.slot),
+                );
+                let certain = matches[before..]
+                    .iter()
+                    .any(|slot| self.is_certain(*slot, last));
                 if matches.len() == before || !is_plain(&name) {
-                    doubts
-                        .extend(source.columns.iter().filter(|column| column.name.is_none()).map(|column| column.slot));
+                    doubts.extend(
+                        source
+                            .columns
+                            .iter()
+                            .filter(|column| column.name.is_none())
+                            .map(|column| column.slot),
+                    );
                 }
                 doubts.extend(source.rest);
                 // A whole row, or a function of one: `c` and `c.to_json`.
-                if !certain && (source.name == name || (qualifier.is_some() && matches.len() == before)) {
+                if !certain
+                    && (source.name == name || (qualifier.is_some() && matches.len() == before))
+                {
                     doubts.extend(source.slots());
                 }
                 if let (Some(table), Some(_)) = (&source.table, &qualifier) {
@@ -390,8 +505,14 @@ impl<'t> Tracer<'_, 't> {
                 }
                 steps += source.columns.len();
             }
-            matches
-                .extend(scope.aliases.iter().filter(|_| qualifier.is_none()).filter(has_name).map(|alias| alias.slot));
+            matches.extend(
+                scope
+                    .aliases
+                    .iter()
+                    .filter(|_| qualifier.is_none())
+                    .filter(has_name)
+                    .map(|alias| alias.slot),
+            );
             steps += scope.aliases.len() + scope.sources.len();
         }
         self.spend(steps)?;
@@ -399,7 +520,11 @@ impl<'t> Tracer<'_, 't> {
         matches.retain(
             |slot| !matches!(self.lineage.slots[*slot].origin, Origin::Value(value) if value.span.contains(&last)),
         );
-        let origin = if matches.is_empty() { Origin::Unknown } else { Origin::Alias };
+        let origin = if matches.is_empty() {
+            Origin::Unknown
+        } else {
+            Origin::Alias
+        };
         let is_keyword = listed(NOT_COLUMNS, tokens.key(node.span.start)) && qualifier.is_none();
         if let Some(qualifier) = &qualifier {
             // A field of a column, as in `address.city`.
@@ -409,10 +534,15 @@ impl<'t> Tracer<'_, 't> {
                 .filter(|column| column.name.as_deref() == Some(&**qualifier));
             doubts.extend(columns.map(|column| column.slot));
         }
-        let is_source =
-            |name: &str| self.scopes.iter().flat_map(|scope| &scope.sources).any(|source| source.name == name);
-        let explained =
-            is_keyword || is_source(qualifier.as_deref().unwrap_or(&name)) || qualifier.as_deref() == Some("excluded");
+        let is_source = |name: &str| {
+            self.scopes
+                .iter()
+                .flat_map(|scope| &scope.sources)
+                .any(|source| source.name == name)
+        };
+        let explained = is_keyword
+            || is_source(qualifier.as_deref().unwrap_or(&name))
+            || qualifier.as_deref() == Some("excluded");
         if (matches.is_empty() && !explained) || node.span.len() > 5 {
             doubts.extend(self.everything(None)?);
         }
@@ -424,7 +554,10 @@ impl<'t> Tracer<'_, 't> {
 
     /// Whether the name at this token is surely that column, whatever the rules of letter case.
     fn is_certain(&self, slot: SlotId, token: usize) -> bool {
-        let Origin::Column(table, position) = &self.lineage.slots[slot].origin else { return false };
-        table.columns[*position].name == table_name(self.tokens, &(token..token + 1), self.syntax).name
+        let Origin::Column(table, position) = &self.lineage.slots[slot].origin else {
+            return false;
+        };
+        table.columns[*position].name
+            == table_name(self.tokens, &(token..token + 1), self.syntax).name
     }
 }

@@ -7,17 +7,28 @@ use super::super::words::listed;
 use super::{Policy, Statement};
 use crate::model::{Error, Result, TableName};
 
-pub fn check(policy: &Policy, statement: &Statement<'_>, tree: &Node, lineage: &Lineage<'_>) -> Result<()> {
+pub fn check(
+    policy: &Policy,
+    statement: &Statement<'_>,
+    tree: &Node,
+    lineage: &Lineage<'_>,
+) -> Result<()> {
     if policy.tables.is_empty() {
         return Ok(());
     }
     let catalogs = &statement.profile.guard.catalogs;
-    let is_built_in = |table: &TableName| catalogs.has(&fold(&table.schema)) || catalogs.has(&fold(&table.name));
-    for mention in
-        lineage.tables.iter().filter(|mention| !(is_dual(&mention.written) && mention.found.iter().all(is_built_in)))
+    let is_built_in =
+        |table: &TableName| catalogs.has(&fold(&table.schema)) || catalogs.has(&fold(&table.name));
+    for mention in lineage
+        .tables
+        .iter()
+        .filter(|mention| !(is_dual(&mention.written) && mention.found.iter().all(is_built_in)))
     {
         if mention.node.mark.len() > 3 {
-            return Err(policy.cannot_tell("which database a name of three parts is in", "Write schema.table"));
+            return Err(policy.cannot_tell(
+                "which database a name of three parts is in",
+                "Write schema.table",
+            ));
         }
         check_table(policy, statement, &mention.written)?;
     }
@@ -31,7 +42,11 @@ pub fn check(policy: &Policy, statement: &Statement<'_>, tree: &Node, lineage: &
         true
     });
     created.into_iter().try_for_each(|name| {
-        check_table(policy, statement, &table_name(statement.tokens, name, &statement.profile.syntax))
+        check_table(
+            policy,
+            statement,
+            &table_name(statement.tokens, name, &statement.profile.syntax),
+        )
     })
 }
 
@@ -51,22 +66,39 @@ pub fn check_unread(policy: &Policy, statement: &Statement<'_>, defines: bool) -
             && tokens.before(at) != "update"
     };
     if !defines || (statement.tree.is_none() && (0..tokens.len()).any(reaches_far)) {
-        return Err(policy.cannot_tell("which tables this statement uses", "Write it in plainer SQL"));
+        return Err(policy.cannot_tell(
+            "which tables this statement uses",
+            "Write it in plainer SQL",
+        ));
     }
     if let Some(word) = (0..tokens.len().min(6)).find(|at| listed("table view", tokens.key(*at))) {
-        let start = (word + 1..tokens.len()).find(|at| !listed("if not exists only", tokens.key(*at))).unwrap_or(word);
-        let end = if tokens.key(start + 1) == "." { start + 3 } else { start + 1 };
-        check_table(policy, statement, &table_name(tokens, &(start..end), &statement.profile.syntax))?;
+        let start = (word + 1..tokens.len())
+            .find(|at| !listed("if not exists only", tokens.key(*at)))
+            .unwrap_or(word);
+        let end = if tokens.key(start + 1) == "." {
+            start + 3
+        } else {
+            start + 1
+        };
+        check_table(
+            policy,
+            statement,
+            &table_name(tokens, &(start..end), &statement.profile.syntax),
+        )?;
     }
     if let Some(tree) = statement.tree {
         if tree.holds(Part::Opaque) {
             return check_unread(policy, statement, false);
         }
         policy.check_functions(statement, tree)?;
-        let lineage = super::lineage::trace(tokens, tree, &statement.profile.syntax, statement.names)?;
+        let lineage =
+            super::lineage::trace(tokens, tree, &statement.profile.syntax, statement.names)?;
         check(policy, statement, tree, &lineage)?;
     }
-    statement.possible_tables().iter().try_for_each(|name| check_if_table(policy, statement, name))
+    statement
+        .possible_tables()
+        .iter()
+        .try_for_each(|name| check_if_table(policy, statement, name))
 }
 
 /// SHOW, DESCRIBE and PRAGMA; `None` for any other statement.
@@ -78,36 +110,61 @@ pub fn check_description(policy: &Policy, statement: &Statement<'_>) -> Option<R
     {
         return None;
     }
-    let subject = (1..tokens.len()).find(|at| !listed("full extended global session", tokens.key(*at)))?;
+    let subject =
+        (1..tokens.len()).find(|at| !listed("full extended global session", tokens.key(*at)))?;
     let table = match (tokens.key(0), tokens.key(subject)) {
         ("show", "columns" | "fields" | "index" | "indexes" | "keys") => Some(subject + 2),
         ("show", "create") if listed("table view", tokens.key(subject + 1)) => Some(subject + 2),
-        ("pragma", "table_info" | "table_xinfo" | "index_list" | "foreign_key_list") => Some(subject + 2),
+        ("pragma", "table_info" | "table_xinfo" | "index_list" | "foreign_key_list") => {
+            Some(subject + 2)
+        }
         ("show" | "pragma", _) => None,
         _ if tokens.len() <= 5 && tokens.key(subject) != "table" => Some(subject),
         _ => return None,
     };
     // Logs, statistics and other sessions' statements quote values.
     let shows_values = |word: &str| {
-        listed("processlist binlog relaylog engine explain analyze errors warnings", word)
-            || word.starts_with("stats")
+        listed(
+            "processlist binlog relaylog engine explain analyze errors warnings",
+            word,
+        ) || word.starts_with("stats")
             || word.starts_with("histogram")
     };
     let shows_setting = match tokens.key(0) {
-        "pragma" => statement.profile.guard.setting_pragmas.has(tokens.key(subject)),
-        _ => listed("variables status", tokens.key(subject)) || (tokens.len() == 2 && !tokens.key(1).ends_with('s')),
+        "pragma" => statement
+            .profile
+            .guard
+            .setting_pragmas
+            .has(tokens.key(subject)),
+        _ => {
+            listed("variables status", tokens.key(subject))
+                || (tokens.len() == 2 && !tokens.key(1).ends_with('s'))
+        }
     };
-    let refusal = || Err(policy.cannot_tell("what this statement would show", "Use list_tables or get_table_info"));
+    let refusal = || {
+        Err(policy.cannot_tell(
+            "what this statement would show",
+            "Use list_tables or get_table_info",
+        ))
+    };
     Some(match table {
         None if words().any(shows_values) => refusal(),
         _ if policy.tables.is_empty() => Ok(()),
         None if shows_setting => Ok(()),
         Some(start) if start < tokens.len() => {
-            let end = if tokens.key(start + 1) == "." { start + 3 } else { start + 1 };
+            let end = if tokens.key(start + 1) == "." {
+                start + 3
+            } else {
+                start + 1
+            };
             if listed("from in .", tokens.key(end)) {
                 return Some(refusal());
             }
-            check_table(policy, statement, &table_name(tokens, &(start..end), &statement.profile.syntax))
+            check_table(
+                policy,
+                statement,
+                &table_name(tokens, &(start..end), &statement.profile.syntax),
+            )
         }
         _ => refusal(),
     })
@@ -121,7 +178,9 @@ fn check_if_table(policy: &Policy, statement: &Statement<'_>, name: &TableName) 
 }
 
 fn is_catalog(statement: &Statement<'_>, name: &TableName) -> bool {
-    [&name.schema, &name.name].into_iter().any(|part| statement.profile.guard.catalogs.has(&fold(part)))
+    [&name.schema, &name.name]
+        .into_iter()
+        .any(|part| statement.profile.guard.catalogs.has(&fold(part)))
 }
 
 fn check_table(policy: &Policy, statement: &Statement<'_>, written: &TableName) -> Result<()> {
@@ -138,12 +197,19 @@ fn check_table(policy: &Policy, statement: &Statement<'_>, written: &TableName) 
     };
     if meant.is_empty() {
         meant.push(TableName::new(
-            if written.schema.is_empty() { default_schema } else { &written.schema },
+            if written.schema.is_empty() {
+                default_schema
+            } else {
+                &written.schema
+            },
             &written.name,
         ));
     }
     let hidden_catalog = |table| is_catalog(statement, table) && !is_own && !is_named(written);
-    if meant.iter().all(|table| policy.allows_table(table) && !hidden_catalog(table)) {
+    if meant
+        .iter()
+        .all(|table| policy.allows_table(table) && !hidden_catalog(table))
+    {
         return Ok(());
     }
     Err(Error::refused(format!(

@@ -3,7 +3,12 @@ use super::Policy;
 use crate::model::{Permissions, TableName};
 
 fn policy(masks: &[&str], tables: &[&str]) -> Policy {
-    let owned = |items: &[&str]| items.iter().map(|item| (*item).to_owned()).collect::<Vec<_>>();
+    let owned = |items: &[&str]| {
+        items
+            .iter()
+            .map(|item| (*item).to_owned())
+            .collect::<Vec<_>>()
+    };
     Policy::new(&owned(masks), &owned(tables)).unwrap()
 }
 
@@ -12,35 +17,82 @@ fn masks_follow_values_into_the_result() {
     let (profile, policy) = (profile("postgres"), policy(&["Customers.PHONE"], &[]));
     // One letter for each result column: `m` if it is masked.
     let cases = [
-        ("SELECT id, phone AS remark, upper(c.phone) || 'x' FROM customers c", "-mm"),
-        ("SELECT count(phone), phone IS NULL, max(phone) FROM customers WHERE phone LIKE '1%' ORDER BY phone", "--m"),
-        ("SELECT c, to_json(c.*), c.to_json, (c).name, id FROM customers c", "mmmm-"),
-        ("SELECT note FROM orders UNION SELECT phone FROM customers", "m"),
-        ("WITH t(a, b) AS (SELECT phone, id FROM customers) SELECT b, a FROM t", "-m"),
+        (
+            "SELECT id, phone AS remark, upper(c.phone) || 'x' FROM customers c",
+            "-mm",
+        ),
+        (
+            "SELECT count(phone), phone IS NULL, max(phone) FROM customers WHERE phone LIKE '1%' ORDER BY phone",
+            "--m",
+        ),
+        (
+            "SELECT c, to_json(c.*), c.to_json, (c).name, id FROM customers c",
+            "mmmm-",
+        ),
+        (
+            "SELECT note FROM orders UNION SELECT phone FROM customers",
+            "m",
+        ),
+        (
+            "WITH t(a, b) AS (SELECT phone, id FROM customers) SELECT b, a FROM t",
+            "-m",
+        ),
         ("SELECT e, a FROM customers AS t(a, b, c, d, e)", "m-"),
-        ("SELECT upper, id FROM (SELECT id, upper(phone) FROM customers) t", "m-"),
-        ("SELECT (SELECT phone FROM (SELECT 1 AS \"PHONE\") t), o.id FROM customers, orders o", "m-"),
-        ("SELECT p, c.name FROM customers c, LATERAL unnest(ARRAY[phone]) p", "m-"),
-        ("SELECT v.a, v.b FROM customers, LATERAL (VALUES (id, phone)) v(a, b)", "-m"),
-        ("SELECT EXTRACT(YEAR FROM order_date), phone FROM orders JOIN customers USING (city)", "-m"),
+        (
+            "SELECT upper, id FROM (SELECT id, upper(phone) FROM customers) t",
+            "m-",
+        ),
+        (
+            "SELECT (SELECT phone FROM (SELECT 1 AS \"PHONE\") t), o.id FROM customers, orders o",
+            "m-",
+        ),
+        (
+            "SELECT p, c.name FROM customers c, LATERAL unnest(ARRAY[phone]) p",
+            "m-",
+        ),
+        (
+            "SELECT v.a, v.b FROM customers, LATERAL (VALUES (id, phone)) v(a, b)",
+            "-m",
+        ),
+        (
+            "SELECT EXTRACT(YEAR FROM order_date), phone FROM orders JOIN customers USING (city)",
+            "-m",
+        ),
         (
             "SELECT phone.upper(), c.phone.upper(), c.to_json(), name.upper(), pg_catalog.now() FROM customers c",
             "mmm--",
         ),
-        ("SELECT date, CAST(id AS date) FROM (SELECT id, phone AS date FROM customers) t", "m-"),
-        ("SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY phone) FROM customers", "m"),
-        ("UPDATE customers SET name = 'x' WHERE id = 1 RETURNING id, phone", "-m"),
+        (
+            "SELECT date, CAST(id AS date) FROM (SELECT id, phone AS date FROM customers) t",
+            "m-",
+        ),
+        (
+            "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY phone) FROM customers",
+            "m",
+        ),
+        (
+            "UPDATE customers SET name = 'x' WHERE id = 1 RETURNING id, phone",
+            "-m",
+        ),
         (
             "WITH RECURSIVE r(a, b, c) AS (SELECT phone, '', '' FROM customers UNION SELECT '', a, b FROM r) SELECT c FROM r",
             "m",
         ),
     ];
     for (text, expected) in cases {
-        let prepared =
-            prepare(&profile, text, |request| (request.policy, request.permissions) = (&policy, Permissions::FULL));
-        let masked = prepared.expect(text).masks.resolve(&vec!["x"; expected.len()]).expect(text);
+        let prepared = prepare(&profile, text, |request| {
+            (request.policy, request.permissions) = (&policy, Permissions::FULL)
+        });
+        let masked = prepared
+            .expect(text)
+            .masks
+            .resolve(&vec!["x"; expected.len()])
+            .expect(text);
         assert_eq!(
-            masked.iter().map(|one| if one.is_some() { 'm' } else { '-' }).collect::<String>(),
+            masked
+                .iter()
+                .map(|one| if one.is_some() { 'm' } else { '-' })
+                .collect::<String>(),
             expected,
             "{text}"
         );
@@ -50,10 +102,21 @@ fn masks_follow_values_into_the_result() {
 #[test]
 fn a_star_is_checked_against_the_labels() {
     let policy = policy(&["phone"], &[]);
-    let plan =
-        prepare(&profile("postgres"), "SELECT * FROM customers", |request| request.policy = &policy).unwrap().masks;
-    assert_eq!(plan.resolve(&["id", "name", "city", "email", "PHONE", "vip"]).unwrap()[4].as_deref(), Some("phone"));
-    assert!(plan.resolve(&["id", "name", "city", "phone", "email", "vip"]).is_err());
+    let plan = prepare(&profile("postgres"), "SELECT * FROM customers", |request| {
+        request.policy = &policy
+    })
+    .unwrap()
+    .masks;
+    assert_eq!(
+        plan.resolve(&["id", "name", "city", "email", "PHONE", "vip"])
+            .unwrap()[4]
+            .as_deref(),
+        Some("phone")
+    );
+    assert!(
+        plan.resolve(&["id", "name", "city", "phone", "email", "vip"])
+            .is_err()
+    );
     assert!(plan.resolve(&["id"]).is_err());
 }
 
@@ -61,24 +124,45 @@ fn a_star_is_checked_against_the_labels() {
 fn what_cannot_be_followed_is_refused() {
     let policy = policy(&["customers.phone"], &[]);
     for (engine, text) in [
-        ("postgres", "INSERT INTO orders (note) SELECT phone FROM customers"),
+        (
+            "postgres",
+            "INSERT INTO orders (note) SELECT phone FROM customers",
+        ),
         ("postgres", "UPDATE customers SET name = phone WHERE id = 1"),
         ("postgres", "SELECT phone INTO copy FROM customers"),
-        ("postgres", "CREATE VIEW v AS SELECT phone AS p FROM customers"),
+        (
+            "postgres",
+            "CREATE VIEW v AS SELECT phone AS p FROM customers",
+        ),
         ("postgres", "ALTER TABLE customers RENAME phone TO p"),
         ("postgres", "SELECT * FROM customers NATURAL JOIN orders"),
         ("postgres", "SELECT (c).* FROM customers c"),
         ("postgres", "SELECT histogram_bounds FROM pg_stats"),
         ("postgres", "SELECT * FROM my_function()"),
         ("postgres", "COPY customers TO STDOUT"),
-        ("postgres", "WITH RECURSIVE a AS (SELECT p FROM b), b AS (SELECT phone p FROM customers) SELECT p FROM a"),
-        ("sqlite", "WITH a AS (SELECT id FROM orders), orders AS (SELECT phone id FROM customers) SELECT id FROM a"),
+        (
+            "postgres",
+            "WITH RECURSIVE a AS (SELECT p FROM b), b AS (SELECT phone p FROM customers) SELECT p FROM a",
+        ),
+        (
+            "sqlite",
+            "WITH a AS (SELECT id FROM orders), orders AS (SELECT phone id FROM customers) SELECT id FROM a",
+        ),
         ("sqlite", "SELECT phone FROM 'customers'"),
         ("sqlite", "SELECT 'c'.phone FROM customers c"),
-        ("sqlite", "SELECT interval - 0 day FROM (SELECT phone AS interval FROM customers)"),
-        ("postgres", "SELECT high_priority x FROM (SELECT phone AS high_priority, 1 AS x FROM customers) t"),
+        (
+            "sqlite",
+            "SELECT interval - 0 day FROM (SELECT phone AS interval FROM customers)",
+        ),
+        (
+            "postgres",
+            "SELECT high_priority x FROM (SELECT phone AS high_priority, 1 AS x FROM customers) t",
+        ),
         ("duckdb", "SELECT COLUMNS('ph.*') FROM customers"),
-        ("mariadb", "EXPLAIN FORMAT=JSON SELECT 1 FROM orders, customers c WHERE c.id = 1 AND note = phone"),
+        (
+            "mariadb",
+            "EXPLAIN FORMAT=JSON SELECT 1 FROM orders, customers c WHERE c.id = 1 AND note = phone",
+        ),
         ("sqlserver", "SELECT phone FROM customers FOR JSON PATH"),
     ] {
         let result = prepare(&profile(engine), text, |request| {
@@ -93,16 +177,44 @@ fn scope_covers_every_way_to_name_a_table() {
     let policy = policy(&[], &["ord*", "p*"]);
     assert!(policy.allows_table(&TableName::new("public", "ORDERS")));
     for (engine, text, allowed) in [
-        ("postgres", "WITH t AS (SELECT * FROM public.orders) SELECT * FROM t, generate_series(1, 2)", true),
+        (
+            "postgres",
+            "WITH t AS (SELECT * FROM public.orders) SELECT * FROM t, generate_series(1, 2)",
+            true,
+        ),
         ("postgres", "SHOW server_version", true),
-        ("postgres", "CREATE TABLE orders_2 AS SELECT * FROM orders", true),
-        ("postgres", "SELECT (SELECT 1 FROM ONLY customers) FROM orders", false),
-        ("postgres", "SELECT 1 FROM orders WHERE id IN (TABLE customers)", false),
-        ("postgres", "WITH customers AS (SELECT * FROM customers) SELECT * FROM customers", false),
+        (
+            "postgres",
+            "CREATE TABLE orders_2 AS SELECT * FROM orders",
+            true,
+        ),
+        (
+            "postgres",
+            "SELECT (SELECT 1 FROM ONLY customers) FROM orders",
+            false,
+        ),
+        (
+            "postgres",
+            "SELECT 1 FROM orders WHERE id IN (TABLE customers)",
+            false,
+        ),
+        (
+            "postgres",
+            "WITH customers AS (SELECT * FROM customers) SELECT * FROM customers",
+            false,
+        ),
         ("postgres", "SELECT * FROM pg_stats", false),
-        ("postgres", "SELECT * FROM information_schema.parameters", false),
+        (
+            "postgres",
+            "SELECT * FROM information_schema.parameters",
+            false,
+        ),
         ("postgres", "EXPLAIN SELECT * FROM customers", false),
-        ("postgres", "DELETE FROM orders USING customers WHERE true", false),
+        (
+            "postgres",
+            "DELETE FROM orders USING customers WHERE true",
+            false,
+        ),
         ("postgres", "DROP TABLE orders, customers", false),
         ("mariadb", "SELECT 1 FROM DUAL", true),
         ("mariadb", "SHOW CREATE TABLE orders", true),
@@ -110,14 +222,25 @@ fn scope_covers_every_way_to_name_a_table() {
         ("mariadb", "SHOW TABLES", false),
         ("sqlite", "PRAGMA table_info(orders)", true),
         ("sqlite", "PRAGMA table_info('customers')", false),
-        ("sqlite", "SELECT 1 FROM orders WHERE id IN customers", false),
-        ("sqlite", "SELECT * FROM pragma_table_info('customers')", false),
+        (
+            "sqlite",
+            "SELECT 1 FROM orders WHERE id IN customers",
+            false,
+        ),
+        (
+            "sqlite",
+            "SELECT * FROM pragma_table_info('customers')",
+            false,
+        ),
     ] {
         let result = prepare(&profile(engine), text, |request| {
             (request.policy, request.permissions) = (&policy, Permissions::FULL)
         });
         assert_eq!(
-            result.as_ref().err().map(|error| error.message.contains("--tables")),
+            result
+                .as_ref()
+                .err()
+                .map(|error| error.message.contains("--tables")),
             (!allowed).then_some(true),
             "{text}: {result:?}"
         );
@@ -127,6 +250,11 @@ fn scope_covers_every_way_to_name_a_table() {
 #[test]
 fn a_wrong_pattern_is_a_setup_error() {
     for mask in ["a.b.c.d", "a..b", "[", ""] {
-        assert!(Policy::new(&[mask.to_owned()], &[]).unwrap_err().message.contains("--mask"));
+        assert!(
+            Policy::new(&[mask.to_owned()], &[])
+                .unwrap_err()
+                .message
+                .contains("--mask")
+        );
     }
 }

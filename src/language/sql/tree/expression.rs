@@ -19,7 +19,8 @@ enum Level {
     Sign,
 }
 
-const COMPARISONS: &str = "= == <> != ^= < > <= >= <=> like ilike rlike regexp glob match similar between in is";
+const COMPARISONS: &str =
+    "= == <> != ^= < > <= >= <=> like ilike rlike regexp glob match similar between in is";
 const UNITS: &str = "year quarter month week day hour minute second millisecond microsecond years months weeks days \
     hours minutes seconds year_month day_hour day_minute day_second hour_minute hour_second minute_second";
 
@@ -55,7 +56,14 @@ impl Parser<'_> {
             "collate" => Level::Zone,
             "at" if self.peek(1) == "time" => Level::Zone,
             "isnull" | "notnull" => Level::Comparison,
-            "not" if listed("like ilike rlike regexp glob match similar between in", self.peek(1)) => Level::Comparison,
+            "not"
+                if listed(
+                    "like ilike rlike regexp glob match similar between in",
+                    self.peek(1),
+                ) =>
+            {
+                Level::Comparison
+            }
             key if listed(COMPARISONS, key) => Level::Comparison,
             ";" | "]" | "}" | "(" | "[" | "{" | "." | ":" | "=>" | ":=" => return None,
             _ if self.tokens.kind(self.at) == Kind::Symbol => Level::Other,
@@ -72,13 +80,17 @@ impl Parser<'_> {
                 || (matches!(node.part, Part::Infix | Part::Suffix)
                     && (operator == "not" || listed(COMPARISONS, operator)))
         };
-        let mut ahead = std::iter::successors(Some(self.at + 1), |at| Some(tokens.skip(*at))).take(40);
+        let mut ahead =
+            std::iter::successors(Some(self.at + 1), |at| Some(tokens.skip(*at))).take(40);
         let stop = ahead.find(|at| {
             let key = tokens.key(*at);
-            matches!(key, "" | "," | ")" | "||" | "&&") || listed(COMPARISONS, key) || words::is_reserved(key)
+            matches!(key, "" | "," | ")" | "||" | "&&")
+                || listed(COMPARISONS, key)
+                || words::is_reserved(key)
         });
         is_condition(left.bare())
-            || (floor == Level::Comparison && stop.is_some_and(|at| listed(COMPARISONS, tokens.key(at))))
+            || (floor == Level::Comparison
+                && stop.is_some_and(|at| listed(COMPARISONS, tokens.key(at))))
     }
 
     fn logic(&mut self, first: Node, level: Level) -> Option<Node> {
@@ -139,8 +151,10 @@ impl Parser<'_> {
             "not" => Level::Not,
             "-" | "+" | "~" | "!" | "@" => Level::Sign,
             "binary" | "prior"
-                if matches!(self.tokens.kind(start + 1), Kind::Text | Kind::QuotedName | Kind::Word)
-                    && !words::is_reserved(self.peek(1)) =>
+                if matches!(
+                    self.tokens.kind(start + 1),
+                    Kind::Text | Kind::QuotedName | Kind::Word
+                ) && !words::is_reserved(self.peek(1)) =>
             {
                 Level::Sign
             }
@@ -191,7 +205,8 @@ impl Parser<'_> {
         if self.key() == "(" {
             self.pass_parentheses()?;
         }
-        let _ = self.eat_all(&["with", "time", "zone"]) || self.eat_all(&["without", "time", "zone"]);
+        let _ =
+            self.eat_all(&["with", "time", "zone"]) || self.eat_all(&["without", "time", "zone"]);
         while self.eat_all(&["[", "]"]) {}
         self.node(Part::Type, start, Vec::new())
     }
@@ -215,16 +230,22 @@ impl Parser<'_> {
             _ => match key {
                 "null" | "true" | "false" | "default" => (Part::Literal, 1),
                 "case" => return self.case(),
-                "date" | "time" | "timestamp" | "timestamptz" | "datetime" if next == Kind::Text => {
+                "date" | "time" | "timestamp" | "timestamptz" | "datetime"
+                    if next == Kind::Text =>
+                {
                     (Part::TypedText, 2)
                 }
                 "interval" if self.starts_interval() => return self.interval(),
                 "array" if self.peek(1) == "[" => {
                     self.at += 1;
                     let array = self.brackets()?;
-                    return Some(Node { span: start..self.at, ..array });
+                    return Some(Node {
+                        span: start..self.at,
+                        ..array
+                    });
                 }
-                "select" | "from" | "where" | "when" | "then" | "else" | "end" | "table" | "and" | "or" | "on" => {
+                "select" | "from" | "where" | "when" | "then" | "else" | "end" | "table"
+                | "and" | "or" | "on" => {
                     return None;
                 }
                 _ => return self.name_or_call(),
@@ -250,7 +271,11 @@ impl Parser<'_> {
         let start = self.at;
         self.at += 1;
         let quoted = self.tokens.kind(self.at) == Kind::Text;
-        let amount = if quoted { self.primary()? } else { self.above(Level::Comparison)? };
+        let amount = if quoted {
+            self.primary()?
+        } else {
+            self.above(Level::Comparison)?
+        };
         let unit = self.at;
         if self.eat_any(UNITS) {
             if self.key() == "(" {
@@ -288,9 +313,13 @@ impl Parser<'_> {
         let finds = self.tokens.key(start) == "position";
         let mut children = match self.opens_query() && self.peek(1) != "(" {
             true => vec![self.subquery()?],
-            false => {
-                self.enclosed(|parser| parser.arguments_above(if finds { Level::Comparison } else { Level::Lowest }))?
-            }
+            false => self.enclosed(|parser| {
+                parser.arguments_above(if finds {
+                    Level::Comparison
+                } else {
+                    Level::Lowest
+                })
+            })?,
         };
         loop {
             let clause = self.at;
@@ -300,7 +329,11 @@ impl Parser<'_> {
             } else if self.peek(1) == "(" && self.eat("filter") {
                 (
                     Part::Filter,
-                    self.enclosed(|parser| parser.expect("where").and_then(|()| Some(vec![parser.expression()?])))?,
+                    self.enclosed(|parser| {
+                        parser
+                            .expect("where")
+                            .and_then(|()| Some(vec![parser.expression()?]))
+                    })?,
                 )
             } else if self.eat("over") {
                 (
@@ -330,7 +363,11 @@ impl Parser<'_> {
         self.eat_any("distinct all both leading trailing");
         self.eat("from");
         loop {
-            arguments.push(if self.tokens.before(self.at) == "as" { self.loose_type()? } else { self.above(floor)? });
+            arguments.push(if self.tokens.before(self.at) == "as" {
+                self.loose_type()?
+            } else {
+                self.above(floor)?
+            });
             if self.key() == "order" {
                 order = Some(self.order_by()?);
             }

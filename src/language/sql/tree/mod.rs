@@ -108,8 +108,13 @@ impl Node {
 
     /// A call's arguments.
     pub fn arguments(&self) -> &[Node] {
-        let is_clause = |child: &Node| matches!(child.part, Part::OrderBy | Part::Filter | Part::Over);
-        let start = self.children.iter().position(|child| !is_clause(child)).unwrap_or(self.children.len());
+        let is_clause =
+            |child: &Node| matches!(child.part, Part::OrderBy | Part::Filter | Part::Over);
+        let start = self
+            .children
+            .iter()
+            .position(|child| !is_clause(child))
+            .unwrap_or(self.children.len());
         let rest = &self.children[start..];
         &rest[..rest.iter().position(is_clause).unwrap_or(rest.len())]
     }
@@ -137,22 +142,37 @@ impl Node {
 /// The tree of a query or a write, also behind EXPLAIN or in a CREATE … AS.
 pub fn parse(tokens: &Tokens<'_>) -> Option<Node> {
     let starts = |at: &usize| starts_statement(tokens, *at);
-    let mut top_level = std::iter::successors(Some(0), |at| Some(tokens.skip(*at))).take_while(|at| *at < tokens.len());
+    let mut top_level = std::iter::successors(Some(0), |at| Some(tokens.skip(*at)))
+        .take_while(|at| *at < tokens.len());
     let at = match tokens.key(0) {
         "explain" | "describe" | "desc" | "analyze" => top_level.find(starts)?,
         "create" => top_level.find(|at| tokens.before(*at) == "as" && starts(at))?,
         _ => top_level.find(|at| tokens.key(*at) != ";").filter(starts)?,
     };
-    let mut parser = Parser { tokens, at, depth: 0 };
+    let mut parser = Parser {
+        tokens,
+        at,
+        depth: 0,
+    };
     let tree = parser.query()?;
-    (parser.at..tokens.len()).all(|at| tokens.key(at) == ";").then_some(tree)
+    (parser.at..tokens.len())
+        .all(|at| tokens.key(at) == ";")
+        .then_some(tree)
 }
 
 fn starts_statement(tokens: &Tokens<'_>, at: usize) -> bool {
     let first = (at..).find(|at| tokens.key(*at) != "(").unwrap_or(at);
     matches!(
         tokens.key(first),
-        "select" | "with" | "values" | "table" | "insert" | "replace" | "update" | "delete" | "merge"
+        "select"
+            | "with"
+            | "values"
+            | "table"
+            | "insert"
+            | "replace"
+            | "update"
+            | "delete"
+            | "merge"
     )
 }
 
@@ -196,9 +216,22 @@ impl<'a> Parser<'a> {
         self.marked(part, start, start..start, children)
     }
 
-    fn marked(&self, part: Part, start: usize, mark: Range<usize>, children: Vec<Node>) -> Option<Node> {
+    fn marked(
+        &self,
+        part: Part,
+        start: usize,
+        mark: Range<usize>,
+        children: Vec<Node>,
+    ) -> Option<Node> {
         let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
-        (height <= TALLEST_TREE).then_some(Node { part, span: start..self.at, mark, alias: None, children, height })
+        (height <= TALLEST_TREE).then_some(Node {
+            part,
+            span: start..self.at,
+            mark,
+            alias: None,
+            children,
+            height,
+        })
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
@@ -220,10 +253,17 @@ impl<'a> Parser<'a> {
     }
 
     /// What stands in parentheses; if `parse` cannot read all of it, one `Opaque` node.
-    fn enclosed(&mut self, parse: impl FnOnce(&mut Self) -> Option<Vec<Node>>) -> Option<Vec<Node>> {
+    fn enclosed(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Option<Vec<Node>>,
+    ) -> Option<Vec<Node>> {
         let (open, close) = (self.at, self.tokens.partner(self.at));
         self.expect("(")?;
-        let mut inside = if self.at == close { Some(Vec::new()) } else { self.nested(parse) };
+        let mut inside = if self.at == close {
+            Some(Vec::new())
+        } else {
+            self.nested(parse)
+        };
         if inside.is_none() || self.at != close {
             self.at = close;
             inside = Some(vec![self.node(Part::Opaque, open + 1, Vec::new())?]);
@@ -237,7 +277,10 @@ impl<'a> Parser<'a> {
         let inside = self.at..self.tokens.skip(self.at);
         self.expect("(")?;
         self.at = inside.end;
-        inside.into_iter().all(|at| !matches!(self.tokens.key(at), "select" | "table" | "from")).then_some(())
+        inside
+            .into_iter()
+            .all(|at| !matches!(self.tokens.key(at), "select" | "table" | "from"))
+            .then_some(())
     }
 
     fn columns(&mut self) -> Option<Node> {
@@ -262,7 +305,9 @@ impl<'a> Parser<'a> {
         let explicit = self.key() == "as" && self.tokens.kind(self.at + 1) != Kind::Symbol;
         self.at += usize::from(explicit);
         let fits = match self.tokens.kind(self.at) {
-            Kind::Word => explicit || !(words::is_reserved(self.key()) || listed(CLAUSES, self.key())),
+            Kind::Word => {
+                explicit || !(words::is_reserved(self.key()) || listed(CLAUSES, self.key()))
+            }
             Kind::Text => explicit || self.tokens.kind(self.at - 1) != Kind::Text,
             kind => kind == Kind::QuotedName,
         };

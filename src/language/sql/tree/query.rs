@@ -31,7 +31,11 @@ impl Parser<'_> {
 
     fn common_table(&mut self) -> Option<Node> {
         let name = self.dotted_name().filter(|name| name.len() == 1)?;
-        let mut children = Vec::from_iter(if self.key() == "(" { Some(self.columns()?) } else { None });
+        let mut children = Vec::from_iter(if self.key() == "(" {
+            Some(self.columns()?)
+        } else {
+            None
+        });
         self.expect("as")?;
         self.eat("not");
         self.eat("materialized");
@@ -52,7 +56,11 @@ impl Parser<'_> {
             self.eat_any("all distinct");
             branches.push(self.branch()?);
         }
-        if branches.len() == 1 { branches.pop() } else { self.node(Part::SetOperation, start, branches) }
+        if branches.len() == 1 {
+            branches.pop()
+        } else {
+            self.node(Part::SetOperation, start, branches)
+        }
     }
 
     fn branch(&mut self) -> Option<Node> {
@@ -143,7 +151,8 @@ impl Parser<'_> {
     /// The outer `None` is a failure, the inner one the absence of TOP.
     pub(super) fn top(&mut self) -> Option<Option<Node>> {
         let start = self.at;
-        let counts = matches!(self.tokens.kind(start + 1), Kind::Number | Kind::Marker) || self.peek(1) == "(";
+        let counts = matches!(self.tokens.kind(start + 1), Kind::Number | Kind::Marker)
+            || self.peek(1) == "(";
         if !(counts && self.eat("top")) {
             return Some(None);
         }
@@ -156,8 +165,15 @@ impl Parser<'_> {
     pub(super) fn item(&mut self) -> Option<Node> {
         let start = self.at;
         let value = self.expression()?;
-        let alias = if value.part == Part::Star { None } else { self.alias() };
-        Some(Node { alias, ..self.node(Part::Item, start, vec![value])? })
+        let alias = if value.part == Part::Star {
+            None
+        } else {
+            self.alias()
+        };
+        Some(Node {
+            alias,
+            ..self.node(Part::Item, start, vec![value])?
+        })
     }
 
     pub(super) fn order_by(&mut self) -> Option<Node> {
@@ -169,7 +185,12 @@ impl Parser<'_> {
             let key = parser.expression()?;
             parser.eat_any("asc desc");
             let _ = parser.eat_all(&["nulls", "first"]) || parser.eat_all(&["nulls", "last"]);
-            parser.marked(Part::SortKey, key.span.start, key.span.end..parser.at, vec![key])
+            parser.marked(
+                Part::SortKey,
+                key.span.start,
+                key.span.end..parser.at,
+                vec![key],
+            )
         })?;
         self.node(Part::OrderBy, start, keys)
     }
@@ -187,9 +208,14 @@ impl Parser<'_> {
             }
             _ => {
                 self.eat_any("first next").then_some(())?;
-                let amount = if listed("row rows", self.key()) { None } else { Some(self.expression()?) };
+                let amount = if listed("row rows", self.key()) {
+                    None
+                } else {
+                    Some(self.expression()?)
+                };
                 self.eat("percent");
-                (self.eat_any("row rows") && (self.eat("only") || self.eat_all(&["with", "ties"]))).then_some(())?;
+                (self.eat_any("row rows") && (self.eat("only") || self.eat_all(&["with", "ties"])))
+                    .then_some(())?;
                 (Part::Fetch, Vec::from_iter(amount))
             }
         };
@@ -200,10 +226,16 @@ impl Parser<'_> {
     fn tail(&mut self) -> Option<()> {
         let locks = self.key() == "for" && listed("update share no key read", self.peek(1));
         if locks || self.key() == "lock" {
-            while self.tokens.kind(self.at) == Kind::Word && !listed("select union from", self.key()) {
+            while self.tokens.kind(self.at) == Kind::Word
+                && !listed("select union from", self.key())
+            {
                 self.at += 1;
             }
         }
-        if self.eat("option") { self.pass_parentheses() } else { Some(()) }
+        if self.eat("option") {
+            self.pass_parentheses()
+        } else {
+            Some(())
+        }
     }
 }

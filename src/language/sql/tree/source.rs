@@ -20,7 +20,10 @@ impl Parser<'_> {
                 self.at += 1;
                 let condition = self.expression()?;
                 found.push(self.node(Part::Clause, start, vec![condition])?);
-            } else if self.key() == "using" && self.peek(1) == "(" && !starts_statement(self.tokens, self.at + 1) {
+            } else if self.key() == "using"
+                && self.peek(1) == "("
+                && !starts_statement(self.tokens, self.at + 1)
+            {
                 self.at += 1;
                 let columns = self.columns()?;
                 found.push(self.node(Part::SharedColumns, start, vec![columns])?);
@@ -68,7 +71,10 @@ impl Parser<'_> {
             children.push(self.columns()?);
         }
         children.extend(self.hints()?);
-        Some(vec![Node { alias, ..self.marked(part, start, mark, children)? }])
+        Some(vec![Node {
+            alias,
+            ..self.marked(part, start, mark, children)?
+        }])
     }
 
     fn hints(&mut self) -> Option<Vec<Node>> {
@@ -101,14 +107,18 @@ impl Parser<'_> {
             match tokens.key(tokens.skip(inner)) {
                 ")" => inner += 1,
                 next => {
-                    return matches!(next, "union" | "intersect" | "except" | "minus" | "order" | "limit" | "fetch");
+                    return matches!(
+                        next,
+                        "union" | "intersect" | "except" | "minus" | "order" | "limit" | "fetch"
+                    );
                 }
             }
         }
         match tokens.key(inner) {
             "select" | "with" | "table" => true,
             "values" => {
-                tokens.key(inner + 1) != "(" || matches!(tokens.key(tokens.skip(inner + 1)), "," | ")" | "union")
+                tokens.key(inner + 1) != "("
+                    || matches!(tokens.key(tokens.skip(inner + 1)), "," | ")" | "union")
             }
             _ => false,
         }

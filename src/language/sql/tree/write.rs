@@ -14,7 +14,11 @@ impl Parser<'_> {
         let mut children = Vec::from_iter(self.top()?);
         self.eat_any("into from");
         let target = self.at;
-        let targets = if matches!(verb, "update" | "delete") { self.joins()? } else { vec![self.target()?] };
+        let targets = if matches!(verb, "update" | "delete") {
+            self.joins()?
+        } else {
+            vec![self.target()?]
+        };
         children.push(self.node(Part::From, target, targets)?);
         loop {
             let clause = self.at;
@@ -42,11 +46,17 @@ impl Parser<'_> {
                     self.at += 1;
                     (Part::Clause, vec![self.expression()?])
                 }
-                "(" if !starts_statement(self.tokens, clause) => (Part::Clause, vec![self.columns()?]),
-                "select" | "with" | "values" | "value" | "table" | "(" if self.tokens.before(clause) != "default" => {
+                "(" if !starts_statement(self.tokens, clause) => {
+                    (Part::Clause, vec![self.columns()?])
+                }
+                "select" | "with" | "values" | "value" | "table" | "("
+                    if self.tokens.before(clause) != "default" =>
+                {
                     (Part::Stored, vec![self.nested(Self::query)?])
                 }
-                _ if self.eat_all(&["duplicate", "key", "update"]) => (Part::Stored, self.list(Self::assignment)?),
+                _ if self.eat_all(&["duplicate", "key", "update"]) => {
+                    (Part::Stored, self.list(Self::assignment)?)
+                }
                 _ if self.eat_all(&["on", "constraint"]) => {
                     self.dotted_name()?;
                     continue;
@@ -68,8 +78,15 @@ impl Parser<'_> {
 
     fn target(&mut self) -> Option<Node> {
         let name = self.dotted_name()?;
-        let alias = if listed("value key overriding", self.key()) { None } else { self.alias() };
-        Some(Node { alias, ..self.marked(Part::Table, name.start, name, Vec::new())? })
+        let alias = if listed("value key overriding", self.key()) {
+            None
+        } else {
+            self.alias()
+        };
+        Some(Node {
+            alias,
+            ..self.marked(Part::Table, name.start, name, Vec::new())?
+        })
     }
 
     /// An `Infix` whose first operand is `Columns`, so that it is not taken for a comparison.
