@@ -59,7 +59,7 @@ impl Given {
                     || (takes_words(flag) && value.contains(char::is_whitespace));
                 match is_secret(flag, value) {
                     true if !flags.values(name).contains(value) => {
-                        drop(self.withheld.insert(variable.clone()))
+                        self.withheld.insert(variable.clone());
                     }
                     true if !would_be_lost => secrets.push(value.as_str()),
                     _ => self.arguments.extend(arguments(flag, value)),
