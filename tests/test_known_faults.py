@@ -1,0 +1,89 @@
+"""Inputs that once gave a wrong answer. cases/faults.toml describes the format."""
+
+import tomllib
+
+import pytest
+
+from support import ROOT
+
+CASES = tomllib.loads((ROOT / "tests" / "cases" / "faults.toml").read_text(encoding="utf-8"))["case"]
+
+# Each of these must fail, so that one which is mended has to leave the list.
+NOT_YET_MENDED = {
+    "array-param-any-postgres-jdbc",
+    "array-param-any-postgres-odbc",
+    "array-param-not-in-mariadb-jdbc",
+    "array-param-not-in-mariadb-odbc",
+    "enum-labels-jdbc",
+    "enum-labels-odbc",
+    "generated-column-postgres-jdbc",
+    "generated-column-postgres-odbc",
+    "get-schema-broken-view-jdbc",
+    "get-schema-broken-view-odbc",
+    "mariadb-bit-expression-jdbc",
+    "mariadb-bit-expression-odbc",
+    "optional-filter-param-jdbc",
+    "partition-foreign-keys-jdbc",
+    "partition-foreign-keys-odbc",
+    "partition-listed-jdbc",
+    "partition-listed-odbc",
+    "procedure-second-result-jdbc",
+    "procedure-second-result-odbc",
+    "psqlodbc-ansi-odbc",
+    "server-warning-group-concat-jdbc",
+    "tls-param-ignored-odbc",
+    "native-date-arithmetic-jdbc",
+    "native-date-arithmetic-odbc",
+    "native-separator-expression-jdbc",
+    "native-separator-expression-odbc",
+    "native-or-jdbc",
+    "native-or-odbc",
+    "table-named-dual-jdbc",
+    "table-named-dual-odbc",
+    "named-argument-jdbc",
+    "named-argument-odbc",
+    "jsonb-literal-operator-odbc",
+    "recursion-cut-by-server-jdbc",
+    "recursion-cut-by-server-odbc",
+    "odbc-after-values-odbc",
+    "mask-new-column-jdbc",
+    "mask-new-column-odbc",
+    "mask-through-session-value-jdbc",
+    "mask-through-session-value-odbc",
+    "truncate-needs-confirm-jdbc",
+    "truncate-needs-confirm-odbc",
+    "always-true-needs-confirm-jdbc",
+    "always-true-needs-confirm-odbc",
+}
+
+
+def runs():
+    for case in CASES:
+        for bridge in case["via"]:
+            name = f"{case['name']}-{bridge}"
+            expected = pytest.mark.xfail(strict=True, raises=(AssertionError, EOFError))
+            yield pytest.param(case, bridge, id=name, marks=[expected] if name in NOT_YET_MENDED else [])
+
+
+@pytest.mark.parametrize(("case", "bridge"), list(runs()))
+def test_the_answer_is_right(case, bridge, engine, start):
+    database = engine(case["engine"]).fresh().via(bridge)
+    if "setup" in case:
+        script = "".join(f"{statement};\n" for statement in case["setup"])
+        if case["engine"] == "mariadb":  # whose client would split a procedure at its semicolons
+            script = "DELIMITER //\n" + "".join(f"{statement}//\n" for statement in case["setup"])
+        database.run(script)
+    client = start(*database.flags(), *case.get("flags", []))
+
+    def answer(tool, arguments):
+        """Its text, whether or not it is an error."""
+        return client.request("tools/call", name=tool, arguments=arguments)["content"][0]["text"]
+
+    for statement in case.get("first", []):
+        answer("execute_query", {"query": statement})
+    if "meanwhile" in case:
+        database.run(case["meanwhile"])
+    text = answer(case["tool"], case.get("arguments", {}))
+    missing = [part for part in case.get("contains", []) if part not in text]
+    unwanted = [part for part in case.get("lacks", []) if part in text]
+    assert not missing and not unwanted, f"expected: {case['expect']}\ngot: {text}"
