@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fact::enclosed;
-use super::paths::Paths;
+use super::paths::{NoPath, Paths};
 use super::{Request, compile};
 use crate::bridge::Rows;
 use crate::language::sql::parameter_names;
@@ -41,38 +41,30 @@ pub fn check(source: &Arc<Source>, work: &Work) -> Result<Vec<(String, Option<Er
         .iter()
         .filter(|(_, metric)| metric.formula.is_none())
     {
-        let own_time = metric
-            .time
-            .iter()
-            .filter(|_| metric.time_dimension().is_none());
-        let dated = own_time.map(|time| format!("{} >= DATE '2000-01-01'", enclosed(time)));
-        let conditions = metric
-            .filter
-            .as_deref()
-            .map(enclosed)
-            .into_iter()
-            .chain(dated)
-            .collect();
+        let mut conditions = Vec::from_iter(metric.filter.as_deref().map(enclosed));
+        if let Some(time) = &metric.time
+            && metric.time_dimension().is_none()
+        {
+            conditions.push(format!("{} >= DATE '2000-01-01'", enclosed(time)));
+        }
         let by_day = Request {
             metrics: vec![name.clone()],
             grain: Some("day".into()),
             ..Request::default()
         };
-        let reaches_time = |()| {
-            metric
-                .time_dimension()
-                .map_or(Ok(()), |_| compile(source, &work.call, &by_day).map(drop))
-        };
-        let checked = probe(&metric.table, &metric.expression, conditions).and_then(reaches_time);
+        let mut checked = probe(&metric.table, &metric.expression, conditions);
+        if checked.is_ok() && metric.time_dimension().is_some() {
+            checked = compile(source, &work.call, &by_day).map(drop);
+        }
         findings.push((format!("metrics.{name}"), checked.err()));
     }
     if file.dimensions.is_empty() && file.queries.is_empty() {
         return Ok(findings);
     }
     let paths = Paths::new(&tables, source.search_index(&work.call)?);
-    findings.extend(
-        (!file.joins.is_empty()).then(|| ("joins".to_owned(), paths.as_ref().err().cloned())),
-    );
+    if !file.joins.is_empty() {
+        findings.push(("joins".to_owned(), paths.as_ref().err().cloned()));
+    }
     let facts: indexmap::IndexSet<_> = file
         .metrics
         .values()
@@ -90,11 +82,14 @@ pub fn check(source: &Arc<Source>, work: &Work) -> Result<Vec<(String, Option<Er
                 .collect();
             let ambiguous = failures
                 .iter()
-                .find(|error| error.message.contains("is ambiguous"));
-            ambiguous
-                .or(failures.first().filter(|_| failures.len() == facts.len()))
-                .cloned()
-                .map_or(Ok(()), Err)
+                .find(|failure| matches!(failure, NoPath::Ambiguous(_)));
+            match (ambiguous, failures.first()) {
+                (Some(failure), _) => Err(failure.clone().into()),
+                (None, Some(failure)) if failures.len() == facts.len() => {
+                    Err(failure.clone().into())
+                }
+                _ => Ok(()),
+            }
         };
         let checked =
             probe(&dimension.table, &dimension.expression, Vec::new()).and_then(|()| reachable());

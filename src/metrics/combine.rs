@@ -87,7 +87,9 @@ impl<'a> Compiler<'a> {
         let (file, request) = (self.file, self.request);
         // Each result column's label and value.
         let mut columns = IndexMap::<&str, String>::new();
-        columns.extend(request.grain.as_ref().map(|_| (PERIOD, "t.d0".to_owned())));
+        if request.grain.is_some() {
+            columns.insert(PERIOD, "t.d0".to_owned());
+        }
         for written in &request.dimensions {
             let (name, dimension) = file
                 .dimension(written)
@@ -255,21 +257,20 @@ impl<'a> Compiler<'a> {
         if order.is_empty() && self.request.grain.is_none() {
             order.insert(columns[keys].clone(), true);
         }
-        columns
-            .values()
-            .take(keys)
-            .for_each(|value| _ = order.entry(value.clone()).or_insert(false));
+        // With no dimension there is one row.
+        if keys == 0 {
+            return Ok(Vec::new());
+        }
+        for value in columns.values().take(keys) {
+            order.entry(value.clone()).or_insert(false);
+        }
         let written = |(value, descending)| {
             format!(
                 "{value}{} NULLS LAST",
                 if descending { " DESC" } else { "" }
             )
         };
-        Ok(order
-            .into_iter()
-            .filter(|_| keys > 0)
-            .map(written)
-            .collect())
+        Ok(order.into_iter().map(written).collect())
     }
 
     /// One row for each group, with the columns `d0`… and `m0`…. UNION and GROUP BY take NULLs for equal, as no join does.
@@ -355,7 +356,7 @@ impl<'a> Compiler<'a> {
             Vec::new(),
             Vec::from_iter(metric.filter.as_deref().map(enclosed)),
         );
-        if let Some((_, time)) = joined.values.pop_if(|_| is_timed) {
+        if is_timed && let Some((_, time)) = joined.values.pop() {
             keys.extend(request.period(&time)?);
             conditions.extend(request.time_conditions(&time)?);
         }

@@ -158,13 +158,16 @@ impl Joiner<'_> {
 /// An operator's expression, safe to put beside others.
 pub fn enclosed(expression: &str) -> String {
     let expression = expression.trim();
-    match expression
+    if expression
         .chars()
         .all(|c| c.is_alphanumeric() || "_.".contains(c))
     {
-        true => expression.to_owned(),
-        false if expression.contains("--") => format!("({expression}\n)"),
-        false => format!("({expression})"),
+        expression.to_owned()
+    } else if expression.contains("--") {
+        // A comment at its end would swallow the parenthesis.
+        format!("({expression}\n)")
+    } else {
+        format!("({expression})")
     }
 }
 

@@ -34,6 +34,21 @@ pub struct Paths<'a> {
     declared: Vec<Join>,
 }
 
+/// Why there is no single path to a dimension.
+#[derive(Debug, Clone)]
+pub enum NoPath {
+    Unreachable(Error),
+    Ambiguous(Error),
+}
+
+impl From<NoPath> for Error {
+    fn from(failure: NoPath) -> Self {
+        match failure {
+            NoPath::Unreachable(error) | NoPath::Ambiguous(error) => error,
+        }
+    }
+}
+
 /// A join, and whether it is walked from the referring side.
 type Step<'j> = (&'j Join, bool);
 
@@ -143,19 +158,22 @@ impl<'a> Paths<'a> {
         let (mut found, mut budget) = (Vec::new(), MOST_STEPS);
         let mut queue = std::collections::VecDeque::from([(start, Vec::<Step<'_>>::new())]);
         while let Some((table, path)) = queue.pop_front() {
-            found.extend((table == goal).then(|| path.clone()));
+            if table == goal {
+                found.push(path.clone());
+            }
+            if path.len() == LONGEST_PATH {
+                continue;
+            }
             let may_descend = may_descend && path.iter().all(|(_, upward)| !upward);
-            for step @ (join, upward) in
-                self.steps(table)
-                    .take(if path.len() < LONGEST_PATH { budget } else { 0 })
-            {
+            for step @ (join, upward) in self.steps(table).take(budget) {
                 budget = budget.saturating_sub(1);
                 let next = join.other_end(table);
-                let is_new = match next == table {
-                    true => via.iter().any(|via| self.is_named(via, step)) && !path.contains(&step),
-                    false => !path
+                let is_new = if next == table {
+                    via.iter().any(|via| self.is_named(via, step)) && !path.contains(&step)
+                } else {
+                    !path
                         .iter()
-                        .any(|(earlier, _)| earlier.from == next || earlier.to == next),
+                        .any(|(earlier, _)| earlier.from == next || earlier.to == next)
                 };
                 if is_new && (upward || may_descend) {
                     queue.push_back((next, [path.as_slice(), &[step]].concat()));
@@ -171,8 +189,10 @@ impl<'a> Paths<'a> {
         name: &str,
         dimension: &Dimension,
         to: &TableName,
-    ) -> Result<Vec<Hop>> {
-        let (start, goal, via) = (self.position(from)?, self.position(to)?, &dimension.via);
+    ) -> Result<Vec<Hop>, NoPath> {
+        let start = self.position(from).map_err(NoPath::Unreachable)?;
+        let goal = self.position(to).map_err(NoPath::Unreachable)?;
+        let via = &dimension.via;
         let mut paths = self.all(start, goal, via, false);
         if paths.is_empty() {
             paths = self.all(start, goal, via, true);
@@ -197,9 +217,11 @@ impl<'a> Paths<'a> {
         let (from, to) = (self.tables.show(from), self.tables.show(to));
         match paths.len() {
             1 => Ok(paths.remove(0)),
-            0 => Err(Error::input(format!(
-                "No join leads from {from} to {to} without pairing unrelated rows, so metrics of {from} cannot be split or filtered by {name}. Ask for them apart, or use execute_query. If a join is missing, add [[joins]] to the metrics file."
-            ))),
+            0 => Err(NoPath::Unreachable(Error::input(format!(
+                "No join leads from {from} to {to} without pairing unrelated rows, so metrics of \
+                 {from} cannot be split or filtered by {name}. Ask for them apart, or use \
+                 execute_query. If a join is missing, add [[joins]] to the metrics file."
+            )))),
             count => {
                 let written = |path: &Vec<Hop>| {
                     path.iter()
@@ -208,10 +230,12 @@ impl<'a> Paths<'a> {
                         .join(", then ")
                 };
                 let choices: Vec<_> = paths.iter().take(CHOICES_NAMED).map(written).collect();
-                Err(Error::input(format!(
-                    "The dimension {name} is ambiguous: {count} paths lead from {from} to {to}: {}. In the metrics file, give it via = \"COLUMN\" with the referring column of the one that is meant.",
+                Err(NoPath::Ambiguous(Error::input(format!(
+                    "The dimension {name} is ambiguous: {count} paths lead from {from} to {to}: \
+                     {}. In the metrics file, give it via = \"COLUMN\" with the referring column \
+                     of the one that is meant.",
                     choices.join("; or ")
-                )))
+                ))))
             }
         }
     }
@@ -223,9 +247,10 @@ impl<'a> Paths<'a> {
     }
 
     fn hop(&self, (join, upward): Step<'_>) -> Hop {
-        let (far_table, near, far) = match upward {
-            true => (join.to, &join.from_columns, &join.to_columns),
-            false => (join.from, &join.to_columns, &join.from_columns),
+        let (far_table, near, far) = if upward {
+            (join.to, &join.from_columns, &join.to_columns)
+        } else {
+            (join.from, &join.to_columns, &join.from_columns)
         };
         let is_foreign_key = upward && !self.declared.contains(join) && join.constraint.is_some();
         let is_key = self.indexed.index.tables[far_table].primary_key == *far;

@@ -72,7 +72,7 @@ impl Request {
             };
             written
                 .as_deref()
-                .map(|text| stretch(text.trim()).ok_or_else(wrong))
+                .map(|text| period_bounds(text.trim()).ok_or_else(wrong))
                 .transpose()
         };
         let (from, to) = (read("from", &self.from)?, read("to", &self.to)?);
@@ -82,15 +82,17 @@ impl Request {
         {
             return Err(Error::input("`from` is after `to`."));
         }
-        let bound =
-            |sign: &str, moment: DateTime| match moment.time() == jiff::civil::Time::midnight() {
-                true => format!("{time} {sign} DATE '{}'", moment.date()),
-                false => format!(
+        let bound = |sign: &str, moment: DateTime| {
+            if moment.time() == jiff::civil::Time::midnight() {
+                format!("{time} {sign} DATE '{}'", moment.date())
+            } else {
+                format!(
                     "{time} {sign} TIMESTAMP '{} {}'",
                     moment.date(),
                     moment.time()
-                ),
-            };
+                )
+            }
+        };
         Ok(from
             .map(|(start, _)| bound(">=", start))
             .into_iter()
@@ -100,9 +102,12 @@ impl Request {
 }
 
 /// Where a written time starts, and where the next starts.
-fn stretch(text: &str) -> Option<(DateTime, DateTime)> {
+fn period_bounds(text: &str) -> Option<(DateTime, DateTime)> {
     let first_of = |year: &str, month: i8| {
-        Date::new(year.parse().ok().filter(|_| year.len() == 4)?, month, 1).ok()
+        if year.len() != 4 {
+            return None;
+        }
+        Date::new(year.parse().ok()?, month, 1).ok()
     };
     let (start, length): (DateTime, Span) =
         match text.to_uppercase().split(['-', '/']).collect::<Vec<_>>()[..] {
