@@ -10,10 +10,6 @@ CASES = tomllib.loads((ROOT / "tests" / "cases" / "faults.toml").read_text(encod
 
 # Each of these must fail, so that one which is mended has to leave the list.
 NOT_YET_MENDED = {
-    "array-param-any-postgres-jdbc",
-    "array-param-any-postgres-odbc",
-    "array-param-not-in-mariadb-jdbc",
-    "array-param-not-in-mariadb-odbc",
     "enum-labels-jdbc",
     "enum-labels-odbc",
     "generated-column-postgres-jdbc",
@@ -22,7 +18,6 @@ NOT_YET_MENDED = {
     "get-schema-broken-view-odbc",
     "mariadb-bit-expression-jdbc",
     "mariadb-bit-expression-odbc",
-    "optional-filter-param-jdbc",
     "partition-foreign-keys-jdbc",
     "partition-foreign-keys-odbc",
     "partition-listed-jdbc",
@@ -38,22 +33,10 @@ NOT_YET_MENDED = {
     "native-separator-expression-odbc",
     "native-or-jdbc",
     "native-or-odbc",
-    "table-named-dual-jdbc",
-    "table-named-dual-odbc",
-    "named-argument-jdbc",
-    "named-argument-odbc",
     "jsonb-literal-operator-odbc",
     "recursion-cut-by-server-jdbc",
     "recursion-cut-by-server-odbc",
     "odbc-after-values-odbc",
-    "mask-new-column-jdbc",
-    "mask-new-column-odbc",
-    "mask-through-session-value-jdbc",
-    "mask-through-session-value-odbc",
-    "truncate-needs-confirm-jdbc",
-    "truncate-needs-confirm-odbc",
-    "always-true-needs-confirm-jdbc",
-    "always-true-needs-confirm-odbc",
 }
 
 

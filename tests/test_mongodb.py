@@ -207,3 +207,23 @@ def test_a_url_and_a_password_of_separators(engine, shop):
     flags += [flag for flag in shop[0].flags() if flag.startswith("--jar")]
     assert "400" in run_anydb("query", "db.orders.count()", *flags, f"--password={password}").stdout
     assert "refused the login" in run_anydb("query", "db.orders.count()", *flags, "--password=wrong").stderr
+
+
+def test_what_is_shown_can_be_sent_back_and_a_filter_that_matches_all_needs_confirming(engine, start):
+    client = start(*engine("mongodb").fresh().via("jdbc").flags(), "--permission-mode=full")
+    client.query('db.notes.insertMany([{n: 1, at: ISODate("2024-01-31T10:00:00Z")}, {n: 2, at: ISODate("2025-01-01")}])')
+    first = client.query("db.notes.findOne({n: 1})")["rows"][0]
+    key, at = f'"{first["_id"]}"', f'"{first["at"]}"'
+    for query, wanted in [
+        (f"find({{_id: {key}}})", [1]),
+        (f"find({{_id: {{$in: [{key}]}}, at: {at}}})", [1]),
+        (f"find({{_id: {{$ne: {key}}}}})", [2]),
+        (f"find({{$or: [{{at: {{$gt: {at}}}}}]}})", [2]),
+        (f"aggregate([{{$match: {{_id: {{$eq: {key}}}}}}}])", [1]),
+    ]:
+        assert [row["n"] for row in client.query(f"db.notes.{query}")["rows"]] == wanted, query
+    assert "ObjectId(" in client.query(f"db.links.insertOne({{note: {key}}})")["warnings"][0]
+    for everything in ["{_id: {$exists: true}}", "{$expr: true}", "{$or: [{n: 1}, {}]}", "{n: {$nin: []}}"]:
+        with pytest.raises(ToolError, match="confirm"):
+            client.query(f"db.notes.deleteMany({everything})")
+    assert client.query(f"db.notes.deleteOne({{_id: {key}}})")["affectedRows"] == 1

@@ -1,5 +1,10 @@
 """`--mask` and `--tables`, through every way that a query has of reaching a value."""
 
+import json
+import re
+import time
+from contextlib import contextmanager
+
 import pytest
 
 from support import ToolError
@@ -96,3 +101,106 @@ def test_other_tables_are_out_of_reach(target, shared):
 def test_the_one_row_table_is_within_any_scope(target, shared):
     client = shared(*target.flags(), "--tables=orders", "--mask=note")
     assert client.value("SELECT 1") == 1
+
+
+@pytest.mark.targets("postgres", "mariadb", "sqlite")
+def test_a_column_that_is_added_or_renamed_meanwhile_is_masked(target, start):
+    database = target.fresh()
+    reads = [
+        "SELECT * FROM {}",
+        "SELECT phone FROM {}",
+        "SELECT UPPER(t.phone) AS p FROM (SELECT * FROM {}) t",
+        "SELECT 1, 'x' UNION ALL SELECT * FROM {}",
+        "WITH c (a, b) AS (SELECT * FROM {}) SELECT b FROM c",
+        "SELECT (SELECT phone FROM {}) AS p FROM (SELECT 'x' AS phone) o",
+        *(["SELECT to_json(t) FROM {} t"] if target.type == "postgres" else []),
+    ]
+    added, renamed = ([f"{way}{n}" for n in range(len(reads))] for way in ("added", "renamed"))
+    database.run(
+        "".join(f"CREATE TABLE {name} (id int); INSERT INTO {name} VALUES (1);" for name in added)
+        + "".join(f"CREATE TABLE {name} (id int, a text); INSERT INTO {name} VALUES (1, 'SECRET');" for name in renamed)
+    )
+    client = start(*database.flags(), "--mask=*.phone")
+    for name in added + renamed:
+        client.query(f"SELECT * FROM {name}")
+    database.run(
+        "".join(f"ALTER TABLE {name} ADD phone varchar(9) DEFAULT 'SECRET';" for name in added)
+        + "".join(f"ALTER TABLE {name} RENAME COLUMN a TO phone;" for name in renamed)
+    )
+    client.query("SELECT id FROM added0")  # SQLite's ODBC driver sees a changed schema one statement late.
+    for read, name in zip(reads * 2, added + renamed, strict=True):
+        text = client.call_text("execute_query", query=read.format(name))
+        assert "SECRET" not in text and "******" in text, read
+
+
+@pytest.mark.targets("mariadb")
+def test_invisible_columns_plans_and_session_values(target, start):
+    database = target.fresh()
+    database.run(
+        "CREATE TABLE people (pin varchar(9) INVISIBLE, id int PRIMARY KEY, phone varchar(12), salary int);"
+        "INSERT INTO people (pin, id, phone, salary) VALUES ('SECRET', 1, 'SECRET', 4747);"
+        "CREATE TABLE leads (n int, phone varchar(12)); INSERT INTO leads VALUES (1, 'a'), (2, 'b')"
+    )
+    client = start(*database.flags(), "--mask=pin", "--mask=people.phone", "--mask=salary")
+    assert client.rows("SELECT 7, p.*, pin FROM people p") == [[7, 1, *["******"] * 3]]
+    assert client.rows("WITH c (a, b, c) AS (SELECT * FROM people) SELECT b FROM c") == [["******"]]
+    for join in ["JOIN leads USING (phone)", "NATURAL JOIN leads", "JOIN leads l ON l.phone = people.phone"]:
+        query = f"SELECT n FROM people {join} WHERE id = 1"
+        assert "SECRET" in database.value(f"EXPLAIN FORMAT=JSON {query}")
+        for tool, text in [("explain_query", query), ("execute_query", f"EXPLAIN FORMAT=JSON {query}")]:
+            with pytest.raises(ToolError, match="plan could quote"):
+                client.call(tool, query=text)
+    assert "SECRET" not in client.call_text("explain_query", query="SELECT phone FROM people WHERE id = 1")
+    assert "SECRET" not in client.call_text("execute_query", query="EXPLAIN EXTENDED SELECT * FROM people WHERE id = 1")
+    with pytest.raises(ToolError, match="salary"):
+        client.query("SELECT id FROM people ORDER BY LAST_INSERT_ID(salary + 0)")
+    assert client.value("SELECT LAST_INSERT_ID(id) FROM people") == 1
+
+
+@pytest.mark.targets("postgres", "mariadb")
+def test_a_cte_or_dual_does_not_have_the_tables_listed_again(target, start):
+    client = start(*target.flags(), "--mask=customers.phone", "--tables=customers")
+    query = "WITH c AS (SELECT * FROM customers) SELECT phone, (SELECT 1 FROM dual) AS one FROM c WHERE id = 1"
+    client.query(query)
+    time.sleep(0.6)  # A miss lists the tables again only once the list is half a second old.
+    with statement_log(target) as statements:
+        assert client.rows(query) == [["******", 1]]
+    assert any("FROM customers" in line for line in statements)
+    assert [line for line in statements if re.search("(?i)pg_class|information_schema", line)] == []
+
+
+@pytest.mark.targets("postgres")
+def test_a_name_of_three_parts_is_this_databases_table_only_by_its_name(target, shared):
+    client = shared(*target.flags(), "--mask=customers.phone")
+    assert client.value("SELECT phone FROM shop.public.customers WHERE id = 1") == "******"
+    with pytest.raises(ToolError, match="database other"):
+        client.query("SELECT phone FROM other.public.customers")
+
+
+@pytest.mark.targets("postgres-odbc", "mariadb-jdbc")
+def test_the_audit_log_keeps_names_and_loses_passwords(target, start, tmp_path):
+    client = start(*target.flags(), f"--audit-log={tmp_path / 'audit.log'}")
+    whole = 'SELECT "id" FROM "users" WHERE "token" IS NULL'
+    for query in [whole, "SELECT id FROM users WHERE password = 's3cret'"]:
+        reply(client, query)
+    logged = [json.loads(line)["statement"] for line in (tmp_path / "audit.log").read_text().splitlines()]
+    assert logged == [whole, "SELECT id FROM users WHERE password = '***'"]
+
+
+@contextmanager
+def statement_log(target):
+    """Gives a list, which afterwards holds the lines that the server logged meanwhile."""
+    log, lines = target.engine.folder / "server.log", []
+    if target.type == "postgres":
+        switch = "ALTER SYSTEM SET log_statement = '{}'; SELECT pg_reload_conf(); SELECT pg_sleep(0.2)"
+        on, off = switch.format("all"), switch.format("none")
+    else:
+        log = target.engine.folder / "general.log"
+        on, off = f"SET GLOBAL general_log_file = '{log}'; SET GLOBAL general_log = 1", "SET GLOBAL general_log = 0"
+    target.run(on)
+    start = log.stat().st_size
+    try:
+        yield lines
+    finally:
+        target.run(off)
+    lines += log.read_bytes()[start:].decode(errors="replace").splitlines()

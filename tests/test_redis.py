@@ -12,6 +12,10 @@ HSET packed "\\x00\\xff" 1
 RPUSH "my list" a b c
 ZADD scores 1.5 ada
 XADD events 1-1 kind paid
+XADD calls 1-1 who phone phone 13800000001
+SET "\\xff\\x01" binary
+SET 0xff02 text
+HSET "staff:\\xff" phone 13800000001
 EVAL "for n = 1, 3000 do redis.call('SET', 'many:' .. n, n) end" 0
 """
 
@@ -39,6 +43,9 @@ def reader(store, shared):
         ("HGETALL user:1", [{"name": "王芳", "phone": "13800000001"}]),
         ("HGETALL packed", [{"0x00ff": "1"}]),
         ("HGETALL absent", []),
+        ('KEYS "\\xff*"', [{"index": 0, "value": "0xff01"}]),
+        ("MGET 0xff01 0xff02", [{"index": 0, "value": "binary"}, {"index": 1, "value": "text"}]),
+        ("HGET packed 0x00ff", [{"result": "1"}]),
         ("XRANGE events - +", [{"index": 0, "value": ["1-1", ["kind", "paid"]]}]),
         ("KEYS user:*", [{"index": 0, "value": "user:1"}]),
         ("OBJECT ENCODING many:1", [{"result": "int"}]),
@@ -95,8 +102,10 @@ def test_writes_need_their_permissions(store, start):
     client = start(*store.flags(database=1), "--permission-mode=readwrite")
     assert client.query("SET", params=["a key", "x\r\nDEL y"])["rows"] == [{"result": "OK"}]
     assert store.engine.rows("1", 'STRLEN "a key"') == [["8"]]
-    with pytest.raises(ToolError, match="delete permission"):
-        client.query('EXPIRE "a key" 0')
+    client.query("SET px px")
+    for command in ['EXPIRE "a key" 0', 'SET "a key" x NX px 1', 'SET "a key" x EXAT 1', 'PSETEX "a key" 1 x']:
+        with pytest.raises(ToolError, match="delete permission"):
+            client.query(command)
     client = start(*store.flags(database=1), "--permission-mode=full")
     with pytest.raises(ToolError, match="confirm"):
         client.query("FLUSHDB")
@@ -126,9 +135,21 @@ def test_masks_and_scope(store, start):
         "GET greeting",
         "MGET user:1 raw",
         "KEYS *",
+        "HGETALL USER:1",
+        "KEYS User:*",
+        'TYPE "greeting "',
     ]:
         with pytest.raises(ToolError, match="Refused"):
             client.query(command)
+
+
+def test_masks_cover_streams_and_binary_keys(store, start):
+    client = start(*store.flags(), "--mask=calls.phone", "--mask=staff:*.phone")
+    for command in ["XRANGE calls - +", "XREVRANGE calls + -"]:
+        assert client.rows(command) == [[0, ["1-1", ["who", "phone", "phone", "******"]]]]
+    assert client.rows("HGETALL 0x73746166663aff") == [["******"]]
+    store.run(f"XADD calls 2-1 phone 13800000002 note {'x' * 20000}")
+    assert "1380000" not in client.call_text("execute_query", query="XRANGE calls - +")
 
 
 def test_a_wrong_password_or_database_is_named(store):

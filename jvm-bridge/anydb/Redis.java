@@ -140,6 +140,12 @@ final class Redis extends Adaptor {
 
     @Override
     public Result execute(String command, List<Object> params, Limits limits) throws SQLException {
+        for (int i = 0; i < params.size(); i++) {
+            if (params.get(i) instanceof String) {
+                boolean isField = i > 0 && command.startsWith("H");
+                params.set(i, existingName((String) params.get(i), isField ? params.get(0) : null));
+            }
+        }
         if (command.equals("KEYS") && params.size() == 1) {
             return Listed.indexed(keys(params.get(0), limits.maxRows > 0 ? limits.maxRows : Integer.MAX_VALUE), -1);
         }
@@ -158,6 +164,22 @@ final class Redis extends Adaptor {
             items[i] = items[i] instanceof byte[] ? hex((byte[]) items[i]) : items[i];
         }
         return Listed.single(changed, items);
+    }
+
+    /**
+     * A binary name is shown as 0x…, and a text name can look the same. The text is meant unless only the bytes
+     * exist: as a key, or with a hash given as one of its fields.
+     */
+    private Object existingName(String shown, Object hash) throws SQLException {
+        byte[] bytes = new byte[shown.length() / 2 - 1];
+        for (int i = 0; i < bytes.length; i++) {
+            bytes[i] = (byte) Integer.parseInt(shown.substring(2 * i + 2, 2 * i + 4), 16);
+        }
+        return !exists(shown, hash) && exists(bytes, hash) ? bytes : shown;
+    }
+
+    private boolean exists(Object name, Object hash) throws SQLException {
+        return (hash == null ? send("EXISTS", name) : send("HEXISTS", hash, name)).equals(1L);
     }
 
     private static String hex(byte[] bytes) {

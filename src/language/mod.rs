@@ -1,6 +1,7 @@
 //! Pure text work: reads a caller's statement, fits it to the dialect and judges it.
 
 mod mongo;
+mod redaction;
 mod redis;
 mod runnable;
 pub mod sql;
@@ -8,6 +9,7 @@ mod template;
 
 use std::sync::Arc;
 
+pub(crate) use redaction::without_credentials;
 pub use runnable::Runnable;
 pub use template::Blanks;
 
@@ -24,6 +26,22 @@ pub trait Names {
     fn find_tables(&self, name: &TableName) -> Result<Vec<TableName>>;
     /// The structure of a table that `find_tables` gave.
     fn table(&self, name: &TableName) -> Result<Arc<Table>>;
+
+    /// As `find_tables`, for a name that is probably no table's, such as a CTE's. A miss is no reason
+    /// to list the tables again.
+    fn find_cached_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
+        self.find_tables(name)
+    }
+
+    /// As `table`, but read from the database now. Later calls of `table` give the same.
+    fn reload_table(&self, name: &TableName) -> Result<Arc<Table>> {
+        self.table(name)
+    }
+
+    /// The database that the connection is in, if that is known.
+    fn current_database(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// A caller's statement, and what the caller may do.
@@ -31,7 +49,7 @@ pub struct Request<'a> {
     pub text: &'a str,
     pub params: &'a [Value],
     pub permissions: Permissions,
-    /// Allows UPDATE or DELETE without WHERE.
+    /// Allows a write that affects every row, such as TRUNCATE or DELETE without WHERE.
     pub confirm: bool,
     /// Whether to fit the statement to the dialect.
     pub rewrite: bool,
@@ -73,13 +91,26 @@ pub struct Prepared {
     pub warnings: Vec<String>,
     /// What to add if the database rejects it: the idioms in it that could not be fitted.
     pub advice: Option<String>,
-    /// The tables that it names, folded as the engine folds them.
+    /// The tables that it names, folded as the engine folds them. The schema of a table in another
+    /// database is `database.schema`.
     pub tables: Vec<TableName>,
     /// Its other names, among which are the columns that it uses.
     pub columns: Vec<String>,
     /// Whether its result has a row for each row that it changes, as with RETURNING.
     pub returns_changed_rows: bool,
     pub masks: sql::MaskPlan,
+}
+
+impl Prepared {
+    /// Whether it is a BEGIN that asks for nothing but a transaction, which the driver opens itself.
+    pub(crate) fn is_plain_begin(&self) -> bool {
+        self.runnable.traits.is_plain_begin
+    }
+
+    /// Whether it is a SHOW or a DESCRIBE.
+    pub(crate) fn describes_catalog(&self) -> bool {
+        self.runnable.traits.describes_catalog
+    }
 }
 
 /// Fits a statement to the dialect and judges the text that would be sent.

@@ -8,6 +8,18 @@ pub struct Runnable {
     text: String,
     params: Vec<Value>,
     reads_only: bool,
+    pub(in crate::language) traits: Traits,
+}
+
+/// What reading a caller's statement showed, for those who run it and may not read its text.
+#[derive(Debug, Clone, Default)]
+pub(in crate::language) struct Traits {
+    pub is_plain_begin: bool,
+    pub describes_catalog: bool,
+    /// Whether it is a query, with no EXPLAIN before it.
+    pub is_query: bool,
+    /// A masked column whose values the statement's plan could quote.
+    pub masked_in_plan: Option<String>,
 }
 
 impl Runnable {
@@ -16,6 +28,7 @@ impl Runnable {
             text,
             params,
             reads_only,
+            traits: Traits::default(),
         }
     }
 

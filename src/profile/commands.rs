@@ -15,7 +15,8 @@ pub enum Language {
     Redis,
 }
 
-/// A subcommand is written `command|subcommand`. A command in none of the first four lists needs every permission.
+/// A subcommand is written `command|subcommand`, and a command with an option after its key and
+/// value `command+option`. A command in none of the first four lists needs every permission.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commands {

@@ -16,6 +16,9 @@ pub struct Guard {
     pub allowed: Words,
     /// Functions that advance a sequence: denied, except in a statement that writes anyway.
     pub sequence_functions: Words,
+    /// Functions that keep their argument in the session, where a later call can read it. `--mask`
+    /// refuses them a masked column.
+    pub session_functions: Words,
     /// Whether `value.function` is a call.
     pub dotted_calls: bool,
     /// First words of statements that only read, besides those of queries.

@@ -89,6 +89,11 @@ impl Catalog {
         };
     }
 
+    /// Has the next use of this table read its structure again.
+    pub(crate) fn forget_table(&self, name: &TableName) {
+        self.state.lock().tables.remove(name);
+    }
+
     /// Has the next read start from the first step again, as after a change of privileges.
     pub fn forget_steps(&self) {
         *self.experience.lock() = Experience::default();

@@ -14,8 +14,6 @@ use crate::profile::session::Rollback;
 /// A read that loses its connection this soon met a stale one. A later loss may be an
 /// administrator's doing, and running the query again would undo that.
 const STALE_WITHIN: Duration = Duration::from_millis(100);
-/// The words of a BEGIN that asks for nothing but a transaction, which the driver opens by itself.
-const PLAIN_BEGIN: [&str; 6] = ["begin", "start", "transaction", "tran", "work", "deferred"];
 
 pub(super) struct Execution<'a, 's> {
     pub tables: &'a Tables<'a>,
@@ -230,13 +228,7 @@ impl Execution<'_, '_> {
             }
             Effect::Begin => {
                 enter_transaction(lease)?;
-                let mut words = self
-                    .prepared
-                    .runnable
-                    .text()
-                    .split(|c: char| !c.is_alphabetic())
-                    .filter(|word| !word.is_empty());
-                if !words.all(|word| PLAIN_BEGIN.contains(&word.to_lowercase().as_str())) {
+                if !self.prepared.is_plain_begin() {
                     self.send(lease)?;
                 }
                 lease.held.transaction = true;

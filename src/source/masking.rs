@@ -68,9 +68,11 @@ impl RowSink for MaskingSink<'_> {
                 *value = Value::Text(STARS.into());
             }
         }
-        for value in row.iter_mut().filter(|_| self.plan.touches_masked()) {
-            if let Value::Json(nested) = value {
-                hide_fields(self.plan, nested);
+        if self.plan.touches_masked() {
+            for value in row.iter_mut() {
+                if let Value::Json(nested) = value {
+                    self.plan.hide_fields(nested, STARS);
+                }
             }
         }
         self.full = self.full || self.inner.row(row)?.is_break();
@@ -79,19 +81,6 @@ impl RowSink for MaskingSink<'_> {
         }
         self.rows += 1;
         Ok(ControlFlow::Continue(()))
-    }
-}
-
-fn hide_fields(plan: &MaskPlan, nested: &mut serde_json::Value) {
-    for item in nested.as_array_mut().into_iter().flatten() {
-        hide_fields(plan, item);
-    }
-    for (name, field) in nested.as_object_mut().into_iter().flatten() {
-        if plan.masks_name(name) && !field.is_null() {
-            *field = STARS.into();
-        } else {
-            hide_fields(plan, field);
-        }
     }
 }
 

@@ -97,13 +97,10 @@ pub(super) fn advice(
 
 /// A model that reaches for another database's way to see the catalog has a tool for it.
 pub(super) fn catalog_tools(prepared: &Prepared) -> Option<String> {
-    let first = prepared
-        .runnable
-        .text()
-        .split_whitespace()
-        .next()?
-        .to_lowercase();
-    matches!(first.as_str(), "show" | "describe" | "desc").then(|| {
-        "To see tables and columns on any database, call list_tables or get_table_info.".to_owned()
-    })
+    if !prepared.describes_catalog() {
+        return None;
+    }
+    Some(
+        "To see tables and columns on any database, call list_tables or get_table_info.".to_owned(),
+    )
 }

@@ -331,6 +331,27 @@ impl Names for Tables<'_> {
             .collect())
     }
 
+    fn find_cached_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
+        let listing = self.listing()?;
+        let found = listing.find(name, self.default_schema());
+        Ok(found.into_iter().map(|entry| entry.name.clone()).collect())
+    }
+
+    fn reload_table(&self, name: &TableName) -> Result<Arc<Table>> {
+        self.source.catalog.forget_table(name);
+        self.table(name)
+    }
+
+    fn current_database(&self) -> Option<&str> {
+        // A URL or a DSN may name another database than this setting does.
+        let endpoint = &self.source.settings.endpoint;
+        if endpoint.url.is_some() || endpoint.dsn.is_some() || endpoint.connection_string.is_some()
+        {
+            return None;
+        }
+        endpoint.database.as_deref()
+    }
+
     fn table(&self, name: &TableName) -> Result<Arc<Table>> {
         let entry = self.source.catalog.exact(self.call, name)?;
         self.source.catalog.table(

@@ -227,25 +227,5 @@ impl Arguments {
 }
 
 pub fn bound_value(json: &Json) -> Result<Value> {
-    const FIRST_INEXACT_INTEGER: f64 = (1_u64 << 53) as f64;
-    Ok(match json {
-        Json::Null => Value::Null,
-        Json::Bool(flag) => Value::Bool(*flag),
-        Json::String(text) => Value::Text(text.clone()),
-        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
-            (Some(integer), _) => Value::Int(integer),
-            _ if number.is_u64() => Value::Decimal(number.to_string()),
-            // As digits, so that 19.99 equals a DECIMAL column's 19.99.
-            (_, Some(float)) if float.abs() < FIRST_INEXACT_INTEGER && float.abs() > 1e-20 => {
-                Value::Decimal(float.to_string())
-            }
-            (_, Some(float)) if float.abs() < 1.0 || float.abs() >= 1e40 => Value::Float(float),
-            _ => {
-                return Err(Error::input(format!(
-                    "The number {number} has more digits than JSON carries exactly. Pass it as a string."
-                )));
-            }
-        },
-        Json::Array(_) | Json::Object(_) => Value::Text(json.to_string()),
-    })
+    crate::language::sql::bound_value(json)
 }

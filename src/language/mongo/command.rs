@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::call::Call;
+use super::filter::matches_all;
 use crate::model::Permission::{self, Ddl, Delete, Insert, Update};
 use crate::model::{Error, Result};
 
@@ -15,7 +16,7 @@ pub struct Command {
     /// Which rows `Mongo.java` makes of the reply.
     pub shape: &'static str,
     pub needs: Vec<Permission>,
-    /// Whether it changes documents with no filter.
+    /// Whether it changes documents, and its filter matches them all.
     pub unbounded: bool,
 }
 
@@ -226,7 +227,7 @@ fn update(call: &Call) -> Result<Command> {
         needs,
     );
     Ok(Command {
-        unbounded: filter.is_empty(),
+        unbounded: matches_all(&filter),
         ..command
     })
 }
@@ -246,7 +247,7 @@ fn delete(call: &Call) -> Result<Command> {
         &[Delete],
     );
     Ok(Command {
-        unbounded: filter.is_empty(),
+        unbounded: matches_all(&filter),
         ..command
     })
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod command;
+mod filter;
 mod shell;
 
 use serde_json::Value as Json;
@@ -17,7 +18,8 @@ const COLLECTION_STAGES: [&str; 5] = ["$lookup", "$graphLookup", "$unionWith", "
 
 pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepared> {
     let call = call::read(request.text)?.ok_or_else(|| not_sql(profile))?;
-    let command = command::build(&call)?;
+    let mut command = command::build(&call)?;
+    let mut warnings = filter::accept_shown_values(&mut command.body);
     let mut survey = Survey::default();
     survey.walk(&command.body);
     let effect = judge(profile, request, &call.operation, &command, &survey)?;
@@ -33,7 +35,9 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
         .map(|name| TableName::new(request.names.default_schema(), name.unwrap_or_default()))
         .collect();
     let masks = check_policy(profile, request, effect, &tables, &command, &survey)?;
-    let warning = "`params` are not used: a MongoDB query holds its own values.";
+    if !request.params.is_empty() {
+        warnings.push("`params` are not used: a MongoDB query holds its own values.".into());
+    }
     Ok(Prepared {
         runnable: Runnable::new(
             command.body.to_string(),
@@ -42,10 +46,7 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
         ),
         effect,
         rewritten: None,
-        warnings: (!request.params.is_empty())
-            .then(|| warning.to_owned())
-            .into_iter()
-            .collect(),
+        warnings,
         advice: None,
         tables: tables
             .into_iter()
@@ -125,8 +126,8 @@ fn judge(
     }
     if command.unbounded && !request.confirm {
         return Err(Error::refused(format!(
-            "Refused: this {operation} has no filter, so it matches every document. Add one, or if that is meant, call \
-             again with confirm: true."
+            "Refused: this {operation} has no filter that tells documents apart, so it matches every \
+             document. Add one, or if that is meant, call again with confirm: true."
         )));
     }
     Ok(effect)

@@ -2,6 +2,8 @@
 
 mod words;
 
+use std::ops::Range;
+
 use super::sql::{MaskPlan, require};
 use super::{Effect, Prepared, Request, Runnable, not_sql};
 use crate::model::{Error, Permission, Permissions, Result, TableName, Value};
@@ -19,6 +21,9 @@ const KEY_TABLES: [&str; 6] = [
     "keys_stream",
 ];
 
+/// Commands whose arguments are a hash's key and then its fields.
+const FIELD_COMMANDS: [&str; 5] = ["hget", "hmget", "hdel", "hexists", "hstrlen"];
+
 struct Command {
     /// In lower case.
     name: String,
@@ -32,10 +37,45 @@ impl Command {
             .map(|argument| String::from_utf8_lossy(argument).into_owned())
     }
 
-    /// A list names a subcommand or a first argument as `command|word`.
+    /// A list names a subcommand as `command|word`, and an option as `command+word`.
     fn is_in(&self, list: &Words) -> bool {
-        let first = self.texts().next().unwrap_or_default().to_ascii_lowercase();
-        list.has(&self.name) || list.has(&format!("{}|{first}", self.name))
+        let names_argument = |(position, text): (usize, String)| match position {
+            0 => list.has(&format!("{}|{}", self.name, text.to_ascii_lowercase())),
+            1 => false,
+            _ => list.has(&format!("{}+{}", self.name, text.to_ascii_lowercase())),
+        };
+        list.has(&self.name) || self.texts().enumerate().any(names_argument)
+    }
+
+    /// What these arguments may name: each as it is written, and as the bytes that anydb shows so.
+    fn names(&self, positions: Range<usize>) -> Vec<String> {
+        let arguments = self
+            .arguments
+            .iter()
+            .take(positions.end)
+            .skip(positions.start);
+        arguments
+            .flat_map(|argument| [Some(argument.clone()), words::shown_bytes(argument)])
+            .flatten()
+            .map(|name| String::from_utf8_lossy(&name).into_owned())
+            .collect()
+    }
+
+    /// The arguments as `Redis.java` takes them. A key or a field that may stand for bytes goes as
+    /// text, and there the one that exists is used.
+    fn into_params(self, commands: &Commands, effect: Effect) -> Vec<Value> {
+        let only_names = self.is_in(&commands.all_keys)
+            || FIELD_COMMANDS.contains(&self.name.as_str())
+            || (effect == Effect::Read && !self.is_in(&commands.one_key));
+        let names = if only_names { self.arguments.len() } else { 1 };
+        let param = |(position, argument): (usize, Vec<u8>)| {
+            if position < names && words::shown_bytes(&argument).is_some() {
+                Value::Text(String::from_utf8_lossy(&argument).into_owned())
+            } else {
+                Value::Bytes(argument)
+            }
+        };
+        self.arguments.into_iter().enumerate().map(param).collect()
     }
 }
 
@@ -62,11 +102,11 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
     }
     let effect = judge(&profile.commands, request, &command)?;
     let masks = check_policy(&profile.commands, request, &command)?;
-    let arguments = command.arguments.into_iter().map(Value::Bytes).collect();
+    let name = command.name.to_ascii_uppercase();
     Ok(Prepared {
         runnable: Runnable::new(
-            command.name.to_ascii_uppercase(),
-            arguments,
+            name,
+            command.into_params(&profile.commands, effect),
             effect == Effect::Read,
         ),
         effect,
@@ -132,18 +172,19 @@ fn check_policy(commands: &Commands, request: &Request<'_>, command: &Command) -
         }
     };
     let mut tables: Vec<_> = command
-        .texts()
-        .take(keys)
+        .names(0..keys)
+        .into_iter()
         .map(|key| TableName::new(schema, key))
         .collect();
     // KEYS stays in scope if its pattern is a fixed start and a star that may stand for any length.
     let is_loose =
         |key: &str| lists_keys && key.trim_end_matches('*').contains(['*', '?', '[', '\\']);
-    let is_outside = |key: &&TableName| {
-        let longer = TableName::new(schema, key.name.replace('*', "\0\0"));
-        is_loose(&key.name) || !policy.allows_table(key) || !policy.allows_table(&longer)
+    let allows = |key: &str| {
+        !is_loose(key)
+            && policy.allows_key(schema, key)
+            && policy.allows_key(schema, &key.replace('*', "\0\0"))
     };
-    if let Some(key) = tables.iter().find(is_outside) {
+    if let Some(key) = tables.iter().find(|key| !allows(&key.name)) {
         return refuse(format!("the key {:?} is outside --tables", key.name));
     }
     tables.extend(KEY_TABLES.map(|table| TableName::new(schema, table)));
@@ -151,9 +192,11 @@ fn check_policy(commands: &Commands, request: &Request<'_>, command: &Command) -
     let shows_masked = match command.name.as_str() {
         _ if !plan.touches_masked() || lists_keys || command.is_in(&commands.no_value) => false,
         "hgetall" => return Ok(plan),
-        "hget" | "hmget" | "hstrlen" | "hincrby" | "hincrbyfloat" => {
-            command.texts().skip(1).any(|field| plan.masks_name(&field))
-        }
+        "xrange" | "xrevrange" if !plan.masks_name("value") => return Ok(plan.for_stream_entries()),
+        "hget" | "hmget" | "hstrlen" | "hincrby" | "hincrbyfloat" => command
+            .names(1..command.arguments.len())
+            .iter()
+            .any(|field| plan.masks_name(field)),
         "hvals" | "hscan" | "hrandfield" => true,
         _ => plan.masks_name("value"),
     };

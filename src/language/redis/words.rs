@@ -32,11 +32,24 @@ pub fn split(text: &str) -> Result<Vec<Vec<u8>>> {
     Ok(words)
 }
 
+/// The bytes that anydb shows as this word: `0x…` stands for those that are not UTF-8.
+pub fn shown_bytes(word: &[u8]) -> Option<Vec<u8>> {
+    let pairs = word.strip_prefix(b"0x")?.chunks(2);
+    let bytes: Vec<_> = pairs
+        .map(|pair| hex(pair[0], *pair.get(1)?))
+        .collect::<Option<_>>()?;
+    if str::from_utf8(&bytes).is_ok() {
+        return None;
+    }
+    Some(bytes)
+}
+
+fn hex(high: u8, low: u8) -> Option<u8> {
+    u8::try_from(char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?).ok()
+}
+
 /// A word up to its closing quote, and what follows that.
 fn quoted(mut rest: &[u8], quote: u8) -> Result<(Vec<u8>, &[u8])> {
-    let hex = |high: u8, low: u8| {
-        Some((char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8)
-    };
     let mut word = Vec::new();
     loop {
         let (byte, length) = match *rest {

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::lexer::lex;
+use super::policy::plan_could_quote;
 use super::tokens::{Edits, Kind};
 use crate::language::Runnable;
 use crate::model::{Error, Result};
@@ -62,22 +63,19 @@ impl Runnable {
             )));
         };
         // Any other first word could be taken for an option, such as ANALYZE, which runs the statement.
-        let tokens = lex(self.text(), &profile.syntax)?;
-        match (0..tokens.len())
-            .map(|at| tokens.key(at))
-            .find(|key| *key != "(")
-        {
-            Some("select" | "with" | "values" | "table" | "from") if self.reads_only() => {
-                let text = format!("{} {}", prefix.as_str(), self.text());
-                Ok(Self::new(
-                    text.trim_start().to_owned(),
-                    self.params().to_vec(),
-                    true,
-                ))
-            }
-            _ => Err(Error::refused(
+        if !self.traits.is_query || !self.reads_only() {
+            return Err(Error::refused(
                 "Give explain_query a SELECT, without EXPLAIN before it.",
-            )),
+            ));
         }
+        if let Some(column) = &self.traits.masked_in_plan {
+            return Err(plan_could_quote(column));
+        }
+        let text = format!("{} {}", prefix.as_str(), self.text());
+        Ok(Self::new(
+            text.trim_start().to_owned(),
+            self.params().to_vec(),
+            true,
+        ))
     }
 }

@@ -2,37 +2,43 @@
 
 mod dialect;
 mod driver_text;
+mod facts;
 mod fragments;
 mod guard;
 mod lexer;
 mod lineage;
+mod param_fitting;
 mod params;
 mod policy;
 mod quoting;
+mod redaction;
+mod table_reference;
 #[cfg(test)]
 mod testing;
 mod tokens;
 mod tree;
 mod words;
 
-use indexmap::IndexSet;
-
 pub use dialect::probes;
 pub use fragments::{parameter_names, with_true_division};
 pub(super) use guard::require;
 pub(super) use lexer::LARGEST_STATEMENT;
+pub(crate) use params::bound_value;
 pub use policy::{MaskPlan, Policy};
 pub use quoting::{quote_name, quote_text, show_name};
+pub(super) use redaction::hide_values;
 
 use self::dialect::Fitted;
 use self::dialect::names::Renamed;
+use self::facts::{Facts, StatementKind};
 use self::params::Binding;
+use self::table_reference::TableReference;
 use self::tokens::Tokens;
-use self::tree::{Node, Part};
+use self::tree::Node;
+use super::runnable::Traits;
 use super::{Effect, Prepared, Request, Runnable};
-use crate::model::{Result, TableName};
+use crate::model::Result;
 use crate::profile::Profile;
-use crate::profile::syntax::Syntax;
 
 pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepared> {
     let syntax = &profile.syntax;
@@ -43,28 +49,57 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
     };
     let tokens = lexer::lex(renamed.text.as_deref().unwrap_or(request.text), syntax)?;
     let bindings = params::bind(&tokens, request.params.len())?;
-    let tree = tree::parse(&tokens);
-    let fitted = match tree.as_ref().filter(|_| request.rewrite) {
-        Some(tree) => dialect::fit(profile, request, (&tokens, tree, &bindings), &renamed.forms)?,
-        None => Fitted::default(),
+    let prepared = match param_fitting::fit(profile, request, &tokens, &bindings)? {
+        Some(fitted) => {
+            let request = Request {
+                params: &fitted.values,
+                ..*request
+            };
+            let tokens = lexer::lex(&fitted.text, syntax)?;
+            let bindings = params::bind(&tokens, fitted.values.len())?;
+            let mut prepared = translate(profile, &request, &tokens, &bindings, &renamed.forms)?;
+            prepared.warnings.extend(fitted.warnings);
+            prepared
+        }
+        None => translate(profile, request, &tokens, &bindings, &renamed.forms)?,
+    };
+    Ok(Prepared {
+        rewritten: prepared.rewritten.or(renamed.text),
+        warnings: [renamed.warnings, prepared.warnings].concat(),
+        ..prepared
+    })
+}
+
+/// Translates the statement's foreign idioms and judges the result. `quotes` are the forms of the
+/// foreign quotes that it had.
+fn translate(
+    profile: &Profile,
+    request: &Request<'_>,
+    tokens: &Tokens<'_>,
+    bindings: &[Binding],
+    quotes: &[&str],
+) -> Result<Prepared> {
+    let tree = tree::parse(tokens);
+    let fitted = match &tree {
+        Some(tree) if request.rewrite => {
+            dialect::fit(profile, request, (tokens, tree, bindings), quotes)?
+        }
+        _ => Fitted::default(),
     };
     let prepared = match &fitted.rewritten {
         Some((text, values)) => {
-            let tokens = lexer::lex(text, syntax)?;
+            let tokens = lexer::lex(text, &profile.syntax)?;
             let mut bindings = params::bind(&tokens, values.len())?;
-            bindings
-                .iter_mut()
-                .for_each(|binding| binding.value = values[binding.value]);
+            for binding in &mut bindings {
+                binding.value = values[binding.value];
+            }
             admit(profile, request, &tokens, &bindings, None)?
         }
-        None => admit(profile, request, &tokens, &bindings, tree)?,
+        None => admit(profile, request, tokens, bindings, tree)?,
     };
     Ok(Prepared {
-        rewritten: fitted
-            .rewritten
-            .map(|(text, _)| text)
-            .or_else(|| renamed.text.clone()),
-        warnings: [renamed.warnings.clone(), fitted.warnings].concat(),
+        rewritten: fitted.rewritten.map(|(text, _)| text),
+        warnings: [fitted.warnings, prepared.warnings].concat(),
         advice: fitted.advice,
         ..prepared
     })
@@ -91,91 +126,43 @@ fn admit(
         .map(|text| lexer::lex(text, syntax))
         .transpose()?;
     let sent = adjusted.as_ref().unwrap_or(tokens);
-    let verdict = guard::judge(profile, sent)?;
-    verdict.admit(request.permissions, request.confirm)?;
-    let tree = tree
-        .filter(|_| adjusted.is_none())
-        .or_else(|| tree::parse(sent));
-    let statement = policy::Statement {
-        tokens: sent,
-        tree: tree.as_ref(),
-        profile,
-        names: request.names,
+    let tree = match tree {
+        Some(tree) if adjusted.is_none() => Some(tree),
+        _ => tree::parse(sent),
     };
-    let masks = request.policy.apply(&statement, &verdict)?;
-    let (tables, columns) = names_used(sent, tree.as_ref(), syntax);
-    let values = bindings
+    let values: Vec<_> = bindings
         .iter()
         .map(|binding| request.params[binding.value].clone())
         .collect();
+    let facts = Facts::read(profile, request.names, sent, tree, &values);
+    let verdict = guard::judge(&facts)?;
+    verdict.admit(request.permissions, request.confirm)?;
+    let masks = request.policy.apply(&facts, &verdict)?;
+
+    let traits = Traits {
+        is_plain_begin: facts.is_plain_begin(),
+        describes_catalog: facts.describes_catalog(),
+        is_query: facts.kind == StatementKind::Query,
+        masked_in_plan: masks.masked_in_plan().map(str::to_owned),
+    };
+    let returns_changed_rows = verdict.effect == Effect::Write && facts.has_returning();
+    let tables = facts.tables.iter().map(TableReference::qualified).collect();
+    let columns = facts.columns.into_iter().collect();
+    let mut runnable = Runnable::new(
+        sent.source.to_owned(),
+        values,
+        verdict.effect == Effect::Read,
+    );
+    runnable.traits = traits;
     Ok(Prepared {
-        runnable: Runnable::new(
-            sent.source.to_owned(),
-            values,
-            verdict.effect == Effect::Read,
-        ),
+        runnable,
         effect: verdict.effect,
         rewritten: None,
-        warnings: Vec::new(),
+        warnings: verdict.warnings,
         advice: None,
         tables,
         columns,
         masks,
-        returns_changed_rows: verdict.effect == Effect::Write && has_returning(sent),
+        returns_changed_rows,
     })
-}
-
-fn has_returning(tokens: &Tokens<'_>) -> bool {
-    let outermost = std::iter::successors(Some(0), |at| Some(tokens.skip(*at)))
-        .take_while(|at| *at < tokens.len());
-    outermost
-        .map(|at| tokens.key(at))
-        .any(|word| matches!(word, "returning" | "output"))
-}
-
-/// The tables and the columns. Without a tree, the words before a name tell which it is.
-fn names_used(
-    tokens: &Tokens<'_>,
-    tree: Option<&Node>,
-    syntax: &Syntax,
-) -> (Vec<TableName>, Vec<String>) {
-    let (mut tables, mut commons, mut columns) =
-        (IndexSet::new(), IndexSet::new(), IndexSet::new());
-    let name = |span: &std::ops::Range<usize>| lineage::table_name(tokens, span, syntax);
-    if let Some(tree) = tree {
-        tree.walk(&mut |node| {
-            match node.part {
-                Part::Table => drop(tables.insert(name(&node.mark))),
-                Part::Common => drop(commons.insert(name(&node.mark))),
-                Part::Name => drop(columns.insert(tokens.unquoted(node.span.end - 1))),
-                Part::Columns => columns.extend(
-                    node.span
-                        .clone()
-                        .filter(|at| tokens.is_name(*at))
-                        .map(|at| tokens.unquoted(at)),
-                ),
-                _ => {}
-            }
-            true
-        });
-    } else {
-        for at in (0..tokens.len())
-            .filter(|at| tokens.is_name(*at) && !words::is_reserved(tokens.key(*at)))
-        {
-            if words::listed(
-                "from join into insert replace ignore update table truncate",
-                tokens.before(at),
-            ) {
-                let qualified = tokens.key(at + 1) == "." && tokens.is_name(at + 2);
-                tables.insert(name(&(at..at + if qualified { 3 } else { 1 })));
-            } else if at > 0 && !matches!(tokens.key(at + 1), "(" | ".") {
-                columns.insert(tokens.unquoted(at));
-            }
-        }
-    }
-    tables.retain(|table| !commons.contains(table));
-    (
-        tables.into_iter().collect(),
-        columns.into_iter().map(Into::into).collect(),
-    )
 }

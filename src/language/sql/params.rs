@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value as Json;
+
 use super::tokens::{Kind, Tokens};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Value};
 
 /// A marker's position among the tokens, and its value's among the parameters.
 #[derive(Debug, Clone, Copy)]
@@ -101,4 +103,30 @@ pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
              (?, $1, :1, :name or @param0); a marker inside quotes is only text."
         )
     }))
+}
+
+/// The value to bind for an item of `params`. A list stays one until its marker's place is known.
+pub(crate) fn bound_value(json: &Json) -> Result<Value> {
+    const FIRST_INEXACT_INTEGER: f64 = (1_u64 << 53) as f64;
+    Ok(match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => Value::Bool(*flag),
+        Json::String(text) => Value::Text(text.clone()),
+        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
+            (Some(integer), _) => Value::Int(integer),
+            _ if number.is_u64() => Value::Decimal(number.to_string()),
+            // As digits, so that 19.99 equals a DECIMAL column's 19.99.
+            (_, Some(float)) if float.abs() < FIRST_INEXACT_INTEGER && float.abs() > 1e-20 => {
+                Value::Decimal(float.to_string())
+            }
+            (_, Some(float)) if float.abs() < 1.0 || float.abs() >= 1e40 => Value::Float(float),
+            _ => {
+                return Err(Error::input(format!(
+                    "The number {number} has more digits than JSON carries exactly. Pass it as a string."
+                )));
+            }
+        },
+        Json::Array(_) => Value::Json(Box::new(json.clone())),
+        Json::Object(_) => Value::Text(json.to_string()),
+    })
 }

@@ -58,6 +58,10 @@ impl Names for Shop {
         "public"
     }
 
+    fn current_database(&self) -> Option<&str> {
+        Some("shop")
+    }
+
     fn find_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
         let in_schema = name.schema.is_empty() || name.schema.eq_ignore_ascii_case("public");
         let found = TABLES

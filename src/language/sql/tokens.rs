@@ -95,6 +95,12 @@ impl<'a> Tokens<'a> {
         self.partner(at).max(at) + 1
     }
 
+    /// The positions from `start` to the end, passing over what stands in parentheses.
+    pub fn same_depth(&self, start: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(start), |at| Some(self.skip(*at)))
+            .take_while(|at| *at < self.len())
+    }
+
     /// Whether nothing stands between this token and the one before.
     pub fn touches_previous(&self, at: usize) -> bool {
         at > 0 && at < self.len() && self.list[at - 1].end == self.list[at].start

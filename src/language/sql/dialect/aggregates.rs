@@ -1,6 +1,5 @@
 //! FILTER, and aggregates that join strings.
 
-use super::super::lineage::table_name;
 use super::super::tokens::fold;
 use super::super::tree::{Node, Part};
 use super::super::words::listed;
@@ -217,13 +216,12 @@ impl<'a> Rewriter<'a> {
             .filter(|source| matches!(source.part, Part::Table | Part::Derived))
             .collect();
         let has_column = |source: &Node| {
-            let written = (source.part == Part::Table)
-                .then(|| table_name(self.tokens, &source.mark, &self.speller.profile.syntax))?;
-            let table = self
-                .request
-                .names
-                .table(self.request.names.find_tables(&written).ok()?.first()?)
-                .ok()?;
+            let written = self
+                .lineage()?
+                .tables
+                .iter()
+                .find(|mention| mention.node.span == source.span)?;
+            let table = self.request.names.table(written.found.first()?).ok()?;
             table
                 .columns
                 .iter()

@@ -1,11 +1,13 @@
 //! The structure of a query: sources, grouping, sorting, set operations and the names of result columns.
 
 use super::super::quoting::quote_name;
+use super::super::table_reference::identifier;
 use super::super::tokens::Kind;
 use super::super::tree::{Node, Part};
 use super::rewriter::Rewriter;
 use super::spell::Sql;
 use super::types::Meaning;
+use crate::model::TableName;
 use crate::profile::dialect::Family;
 
 impl<'a> Rewriter<'a> {
@@ -123,22 +125,33 @@ impl<'a> Rewriter<'a> {
                 });
             }
             // Without RECURSIVE, the name means a table if there is one.
-            let name = super::super::lineage::table_name(
-                tokens,
-                &common.mark,
-                &self.speller.profile.syntax,
-            );
-            found
-                && self
-                    .request
-                    .names
-                    .find_tables(&name)
-                    .is_ok_and(|tables| tables.is_empty())
+            found && !self.is_table(common.mark.start)
         };
         if !self.allows("implied-recursion") && query.all(Part::Common).any(reads_itself) {
             self.takes("implied-recursion");
             self.put(start..start + 1, "WITH RECURSIVE");
         }
+    }
+
+    /// Whether the catalog has a table with the bare name at this token.
+    fn is_table(&self, at: usize) -> bool {
+        let name = TableName::new(
+            "",
+            identifier(self.tokens, at, &self.speller.profile.syntax),
+        );
+        self.request
+            .names
+            .find_cached_tables(&name)
+            .is_ok_and(|found| !found.is_empty())
+    }
+
+    /// Whether an enclosing query has a CTE with this folded name.
+    fn is_cte(&self, name: &str) -> bool {
+        let mut ctes = self
+            .ancestors
+            .iter()
+            .flat_map(|query| query.all(Part::Common));
+        ctes.any(|cte| self.tokens.folded(cte.mark.start) == name)
     }
 
     fn fit_dual(&mut self, select: &Node) {
@@ -160,17 +173,8 @@ impl<'a> Rewriter<'a> {
         if table.part != Part::Table || table.span.len() != 1 || self.key(table) != "dual" {
             return;
         }
-        let name = super::super::lineage::table_name(
-            self.tokens,
-            &table.mark,
-            &self.speller.profile.syntax,
-        );
-        let exists = !self.allows("dual")
-            && self
-                .request
-                .names
-                .find_tables(&name)
-                .is_ok_and(|found| !found.is_empty());
+        let exists =
+            !self.allows("dual") && (self.is_cte("dual") || self.is_table(table.span.start));
         if !exists && !self.takes("dual") {
             self.put(
                 from.span.clone(),

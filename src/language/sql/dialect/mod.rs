@@ -38,6 +38,11 @@ pub struct Fitted {
     pub advice: Option<String>,
 }
 
+/// Whether the engine is known to have one of the forms of idioms.toml.
+pub fn supports(dialect: &crate::profile::dialect::Dialect, form: &str) -> bool {
+    vocabulary::has(dialect, form, IDIOMS.forms[form])
+}
+
 /// `forms` are the foreign quotes that the statement had before its names were fitted.
 pub fn fit(
     profile: &Profile,

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::super::lexer;
 use super::super::lineage::{self, Lineage, Origin};
 use super::super::quoting::{
     is_plain, is_reserved, quote_name, quote_text, show_name, stored_name,
 };
+use super::super::table_reference::identifier;
 use super::super::tokens::{Edits, Kind, Tokens, fold};
 use super::super::tree::{self, Node, Part};
 use super::super::words::{self, listed};
-use super::super::{lexer, lineage::table_name};
 use super::vocabulary::IDIOMS;
 use crate::language::Request;
 use crate::model::{Result, Table, TableName};
@@ -408,7 +409,7 @@ fn without_usual_schemas(
         if listed("dbo public main", &tokens.folded(start))
             && !request
                 .names
-                .find_tables(&TableName::new("", &mention.written.name))?
+                .find_tables(&TableName::new("", &mention.written.name.name))?
                 .is_empty()
         {
             edits.replace(tokens.span(start).start..tokens.span(start + 2).start, "");
@@ -430,7 +431,7 @@ struct Respeller<'a> {
 
 impl Respeller<'_> {
     fn stored(&self, at: usize) -> String {
-        table_name(self.tokens, &(at..at + 1), self.syntax).name
+        identifier(self.tokens, at, self.syntax)
     }
 
     fn gather(&mut self, tree: &Node) {

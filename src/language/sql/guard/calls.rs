@@ -2,7 +2,7 @@
 
 use super::super::tokens::{Kind, Tokens, fold};
 use super::super::words::listed;
-use super::Verdict;
+use super::verdict::Verdict;
 use crate::language::Effect;
 use crate::model::{Error, Result};
 use crate::profile::Profile;

@@ -1,73 +1,70 @@
-//! Sorts a statement by its first words.
+//! The permissions that each kind of statement needs.
 
+use super::super::facts::{Facts, StatementKind};
 use super::super::tokens::{Kind, Tokens};
 use super::super::words::listed;
-use super::{Verdict, several_statements, verbs};
+use super::verdict::{Verdict, several_statements};
+use super::writes;
 use crate::language::Effect;
 use crate::model::{Error, Permission, Result};
 use crate::profile::Profile;
 
-const QUERIES: &str = "select with values table from";
-const WRITES: &str = "insert replace upsert update delete merge";
 const ROUTINES: &str = "function procedure proc trigger package event rule";
 const SCHEMA_OBJECTS: &str =
     "table tables view index sequence schema type domain synonym column constraint";
 const OBJECT_MODIFIERS: &str = "or replace alter global local private temp temporary volatile unlogged unique clustered \
     nonclustered columnstore fulltext spatial bitmap hash materialized recursive force cached memory virtual online \
     ignore editionable on";
-const TRANSACTION_MODES: &str = "work transaction tran deferred immediate exclusive isolation level serializable \
-    repeatable read committed uncommitted write only not deferrable with consistent snapshot ,";
-/// Options of EXPLAIN that leave the statement unexecuted.
-const PLAN_OPTIONS: &str = "verbose costs settings summary generic_plan format json text xml yaml tree traditional \
-    extended partitions query plan for true false on off ( ) , =";
 
-pub fn classify(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> Result<()> {
-    let end = (0..tokens.len())
-        .rfind(|at| tokens.key(*at) != ";")
-        .map_or(0, |last| last + 1);
-    if end == 0 {
-        return Err(Error::input("The query is empty. Send one SQL statement."));
-    }
-    if let Some(semicolon) = (0..end).find(|at| tokens.key(*at) == ";") {
-        if !is_one_block(tokens, end) {
-            return Err(several_statements(tokens.text(semicolon + 1)));
+pub fn classify(facts: &Facts<'_>, verdict: &mut Verdict) -> Result<()> {
+    let (tokens, verb) = (facts.tokens, facts.verb);
+    match facts.kind {
+        StatementKind::Empty => {
+            return Err(Error::input("The query is empty. Send one SQL statement."));
         }
-        verdict.need_all("a block of procedural code");
-        if tokens.key(0) == "create" {
-            verdict.effect = Effect::Ddl;
-        }
-        return Ok(());
-    }
-    let first = (0..end).find(|at| tokens.key(*at) != "(").unwrap_or(0);
-    match tokens.key(first) {
-        word if listed(QUERIES, word) || listed(WRITES, word) => {
-            verbs::scan(profile, tokens, first, verdict)?
-        }
-        "explain" | "describe" | "desc" | "analyze" => explain(profile, tokens, first, verdict)?,
-        "create" | "alter" | "drop" | "rename" | "comment" => {
-            definition(tokens, first, verdict);
-            if !verdict.opaque {
-                verbs::scan(profile, tokens, first, verdict)?;
+        StatementKind::Compound { semicolon } => {
+            if !is_one_block(tokens, facts.end) {
+                return Err(several_statements(tokens.text(semicolon + 1)));
+            }
+            verdict.need_all("a block of procedural code");
+            if tokens.key(0) == "create" {
+                verdict.effect = Effect::Ddl;
             }
         }
-        "truncate" => {
+        StatementKind::Query | StatementKind::Write => writes::find(facts, verb, verdict)?,
+        StatementKind::Explain {
+            subject,
+            only_plans,
+        } => {
+            writes::find(facts, subject, verdict)?;
+            let is_unexecuted = only_plans && facts.profile.guard.explain_only_plans;
+            if is_unexecuted && verdict.effect == Effect::Write {
+                verdict.forget_writes();
+            }
+        }
+        StatementKind::Describe { subject } => {
+            describe(facts, subject, verdict);
+            writes::find(facts, verb, verdict)?;
+        }
+        StatementKind::Definition => {
+            definition(tokens, verb, verdict);
+            if !verdict.opaque {
+                writes::find(facts, verb, verdict)?;
+            }
+        }
+        StatementKind::Truncate => {
             verdict.need("TRUNCATE", &[Permission::Delete], Effect::Ddl);
-            verbs::scan(profile, tokens, first, verdict)?;
+            verdict.need_confirm("TRUNCATE deletes every row. If that is meant");
+            writes::find(facts, verb, verdict)?;
         }
-        "pragma" => pragma(profile, tokens, end, verdict),
-        word if profile.guard.read_statements.has(word) => {
-            // `SHOW CREATE TABLE` is no second statement.
-            let rest = if tokens.key(first + 1) == "create" {
-                first + 1
-            } else {
-                first
-            };
-            verbs::scan(profile, tokens, rest, verdict)?;
+        StatementKind::Pragma => pragma(facts.profile, tokens, facts.end, verdict),
+        // `SHOW CREATE TABLE` is no second statement.
+        StatementKind::Show if tokens.key(verb + 1) == "create" => {
+            writes::find(facts, verb + 1, verdict)?;
         }
-        _ => match transaction(tokens, end) {
-            Some(effect) => verdict.effect = effect,
-            None => unclassified(tokens, first, verdict),
-        },
+        StatementKind::Show => writes::find(facts, verb, verdict)?,
+        StatementKind::Transaction(effect) => verdict.effect = effect,
+        StatementKind::Unknown => unclassified(tokens, verb, verdict),
     }
     Ok(())
 }
@@ -148,61 +145,23 @@ fn definition(tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) {
     }
 }
 
-fn explain(
-    profile: &Profile,
-    tokens: &Tokens<'_>,
-    first: usize,
-    verdict: &mut Verdict,
-) -> Result<()> {
-    let starts_statement =
-        |at: &usize| listed(QUERIES, tokens.key(*at)) || listed(WRITES, tokens.key(*at));
-    let is_option = |at: &usize| {
-        listed(PLAN_OPTIONS, tokens.key(*at))
-            || listed(
-                "analyze analyse buffers timing wal memory serialize performance formatted cost codegen logical \
-                distributed type syntax pipeline ast estimate indexes actions using",
-                tokens.key(*at),
-            )
-            || tokens.kind(*at) == Kind::Number
-            || (tokens.kind(*at) == Kind::Text && listed("format =", tokens.before(*at)))
-    };
-    let inner = (first + 1..tokens.len())
-        .find(|at| !is_option(at))
-        .unwrap_or(tokens.len());
-    let analyzes = tokens.key(first) == "analyze";
-    if !starts_statement(&inner) || (analyzes && !matches!(tokens.key(inner), "select" | "with")) {
-        // What is left is `DESCRIBE table [column]`.
-        let names = (first + 1..tokens.len())
-            .filter(|at| tokens.key(*at) != "." && tokens.before(*at) != ".");
-        let plain = (first + 1..tokens.len())
-            .all(|at| tokens.kind(at) != Kind::Symbol || tokens.key(at) == ".");
-        let runs = (first + 1..tokens.len())
-            .any(|at| listed("analyze analyse execute pragma call", tokens.key(at)));
-        if analyzes
-            || !plain
-            || runs
-            || names.count() > 2
-            || !profile.guard.read_statements.has("describe")
-        {
-            unclassified(
-                tokens,
-                if analyzes || inner == tokens.len() {
-                    first
-                } else {
-                    inner
-                },
-                verdict,
-            );
-        }
-        return verbs::scan(profile, tokens, first, verdict);
+/// Only `DESCRIBE table [column]` is known to read.
+fn describe(facts: &Facts<'_>, subject: usize, verdict: &mut Verdict) {
+    let (tokens, verb) = (facts.tokens, facts.verb);
+    let rest = || verb + 1..tokens.len();
+    let analyzes = tokens.key(verb) == "analyze";
+    let names = rest().filter(|at| tokens.key(*at) != "." && tokens.before(*at) != ".");
+    let only_names = rest().all(|at| tokens.kind(at) != Kind::Symbol || tokens.key(at) == ".");
+    let runs = rest().any(|at| listed("analyze analyse execute pragma call", tokens.key(at)));
+    let is_known = facts.profile.guard.read_statements.has("describe");
+    if is_known && only_names && names.count() <= 2 && !runs && !analyzes {
+        return;
     }
-    let only_plans = !analyzes && (first + 1..inner).all(|at| listed(PLAN_OPTIONS, tokens.key(at)));
-    verbs::scan(profile, tokens, inner, verdict)?;
-    if only_plans && profile.guard.explain_only_plans && verdict.effect == Effect::Write {
-        verdict.needs.clear();
-        (verdict.effect, verdict.unbounded) = (Effect::Read, None);
+    if analyzes || subject == tokens.len() {
+        unclassified(tokens, verb, verdict);
+    } else {
+        unclassified(tokens, subject, verdict);
     }
-    Ok(())
 }
 
 fn pragma(profile: &Profile, tokens: &Tokens<'_>, end: usize, verdict: &mut Verdict) {
@@ -214,30 +173,5 @@ fn pragma(profile: &Profile, tokens: &Tokens<'_>, end: usize, verdict: &mut Verd
         || (guard.setting_pragmas.has(&name) && at + 1 == end);
     if !reads {
         verdict.need_all("this PRAGMA, which may change the database or the connection,");
-    }
-}
-
-fn transaction(tokens: &Tokens<'_>, end: usize) -> Option<Effect> {
-    let after_noise = if listed("work transaction tran", tokens.key(1)) {
-        2
-    } else {
-        1
-    };
-    let names_savepoint = |at: usize| {
-        let at = at + usize::from(tokens.key(at) == "savepoint" && at + 1 < end);
-        tokens.is_name(at) && at + 1 == end
-    };
-    let only_modes = (1..end).all(|at| listed(TRANSACTION_MODES, tokens.key(at)));
-    match tokens.key(0) {
-        "begin" if only_modes => Some(Effect::Begin),
-        "start" if only_modes && tokens.key(1) == "transaction" => Some(Effect::Begin),
-        "commit" | "end" if after_noise == end => Some(Effect::Commit),
-        "rollback" | "abort" if after_noise == end => Some(Effect::Rollback),
-        "rollback" if tokens.key(after_noise) == "to" && names_savepoint(after_noise + 1) => {
-            Some(Effect::Savepoint)
-        }
-        "savepoint" | "release" if names_savepoint(1) => Some(Effect::Savepoint),
-        "save" if after_noise == 2 && names_savepoint(2) => Some(Effect::Savepoint),
-        _ => None,
     }
 }

@@ -180,7 +180,8 @@ fn a_statement_needs_exactly_the_permissions_that_it_uses() {
         let profile = profile(engine);
         let with = |names: Vec<&str>| {
             prepare(&profile, text, |request| {
-                request.permissions = Permissions::from_names(&names).unwrap()
+                request.permissions = Permissions::from_names(&names).unwrap();
+                request.confirm = true;
             })
         };
         assert_eq!(
@@ -221,7 +222,7 @@ fn transactions_need_a_write_permission() {
 }
 
 #[test]
-fn a_write_without_where_needs_confirming() {
+fn a_write_that_can_affect_every_row_needs_confirming() {
     let profile = profile("postgres");
     let run = |text, confirm| {
         prepare(&profile, text, |request| {
@@ -230,6 +231,25 @@ fn a_write_without_where_needs_confirming() {
     };
     for text in [
         "DELETE FROM t -- WHERE a",
+        "TRUNCATE t",
+        "ALTER TABLE t TRUNCATE PARTITION p",
+        "INSERT OVERWRITE TABLE t SELECT 1",
+        "MERGE INTO t USING u ON (1 = 1) WHEN MATCHED THEN DELETE",
+        "DELETE FROM t WHERE true",
+        "DELETE FROM t WHERE (1) RETURNING a INTO b",
+        "DELETE FROM t WHERE 2 > 1 AND 'a' = 'a' AND NOT false",
+        "DELETE FROM t WHERE a = 1 OR 1 = 1",
+        "DELETE FROM t WHERE t.a = T.\"a\"",
+        "DELETE FROM t WHERE a IN (1, a)",
+        "DELETE FROM t WHERE a LIKE '%%'",
+        "DELETE FROM t WHERE a IS NULL OR b OR a IS NOT NULL",
+        "DELETE FROM t WHERE a > 1 OR NOT (a > 1)",
+        "DELETE FROM t WHERE a = COALESCE(NULL, a)",
+        "DELETE FROM t WHERE NOT (a = 1 AND 1 = 0)",
+        "DELETE FROM t WHERE (a <> a) IS NOT TRUE",
+        "DELETE FROM t WHERE EXISTS (SELECT 1)",
+        "UPDATE t SET a = 1 WHERE current_date > '2020-01-01'",
+        "UPDATE t SET a = 1 WHERE NULL::int IS NULL OR a = 1",
         "UPDATE t SET a = (SELECT 1 WHERE true)",
         "WITH d AS (DELETE FROM t RETURNING a) SELECT * FROM d WHERE a",
     ] {
@@ -238,6 +258,21 @@ fn a_write_without_where_needs_confirming() {
             "{text}"
         );
         assert!(run(text, true).is_ok());
+    }
+    for text in [
+        "DELETE FROM t WHERE 1 = 1 AND a = 2",
+        "DELETE FROM t WHERE 1 = 0",
+        "DELETE FROM t WHERE 1 = 0 OR a = b",
+        "DELETE FROM t WHERE a LIKE 'x%' OR a IS NULL",
+        "DELETE FROM t WHERE a < 1 OR a >= 2",
+        "DELETE FROM t WHERE 'x' IS NULL OR a = 1",
+        "DELETE FROM t WHERE a IN (SELECT a FROM u WHERE true)",
+        "DELETE FROM t WHERE CURRENT OF c",
+        "INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET a = 2 WHERE true",
+        "MERGE INTO t USING u ON t.a = u.a WHEN MATCHED THEN DELETE",
+        "MERGE INTO t USING u ON true WHEN NOT MATCHED THEN INSERT (a) VALUES (1)",
+    ] {
+        assert!(run(text, false).is_ok(), "{text}");
     }
     assert!(run("DELETE FROM t WHERE a; DELETE FROM t", true).is_err());
     assert!(run("BEGIN; DELETE FROM t; END", true).is_err());

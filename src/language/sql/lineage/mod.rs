@@ -4,17 +4,15 @@
 mod tracer;
 
 use std::collections::HashMap;
-use std::ops::Range;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
 pub use tracer::trace;
 
-use super::quoting::stored_name;
-use super::tokens::{Kind, Tokens};
+use super::table_reference::TableReference;
 use super::tree::Node;
 use crate::model::{Table, TableName};
-use crate::profile::syntax::Syntax;
 
 pub type SlotId = usize;
 
@@ -37,13 +35,16 @@ pub struct Output {
     /// Folded; `None` where the engine makes one up.
     pub name: Option<Rc<str>>,
     pub slot: SlotId,
-    /// Whether `*` brought it, so that its place rests on the catalog being up to date.
+    /// Whether it is a table's column that `*` brought, so that its place rests on the catalog.
     pub starred: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Relation {
+    /// Folded.
     name: String,
+    /// An alias or a CTE's name as the engine stores it.
+    spelling: String,
     pub columns: Vec<Output>,
     /// Stands for columns beyond those that are known.
     rest: Option<SlotId>,
@@ -53,7 +54,7 @@ pub struct Relation {
 /// A table as a statement names it, and the tables of the catalog that it may mean.
 pub struct Mention<'t> {
     pub node: &'t Node,
-    pub written: TableName,
+    pub written: TableReference,
     pub found: Vec<TableName>,
 }
 
@@ -74,20 +75,11 @@ pub struct Lineage<'t> {
     pub mistaken: Vec<SlotId>,
     /// Slots that are read with no name of their own: by a method's call, or a pattern.
     pub implied: Vec<SlotId>,
-}
-
-/// A table's name as the engine folds it. Of three parts, the first is left out.
-pub fn table_name(tokens: &Tokens<'_>, name: &Range<usize>, syntax: &Syntax) -> TableName {
-    let part = |at| match tokens.kind(at) {
-        Kind::Word => stored_name(syntax, tokens.text(at)),
-        _ => tokens.unquoted(at).into_owned(),
-    };
-    TableName::new(
-        if name.len() > 2 {
-            part(name.end - 3)
-        } else {
-            String::new()
-        },
-        part(name.end - 1),
-    )
+    /// Slots that USING or NATURAL compares.
+    pub joined: Vec<SlotId>,
+    /// Whether a table's columns are read as a whole row or by position, other than by a `*` that
+    /// reaches the result. A column that the catalog does not list yet would then be read unseen.
+    pub reads_unnamed_columns: bool,
+    /// Names that were taken for a CTE's, and that some engines take for a table's.
+    pub doubtful_ctes: Vec<TableName>,
 }

@@ -1,8 +1,11 @@
 //! Walks a statement's tree, scope by scope, to build its lineage.
 
-use super::{Lineage, Mention, Origin, Output, Relation, Slot, SlotId, table_name};
+use std::collections::HashMap;
+
+use super::{Lineage, Mention, Origin, Output, Relation, Slot, SlotId};
 use crate::language::Names;
 use crate::language::sql::quoting::is_plain;
+use crate::language::sql::table_reference::{TableReference, identifier};
 use crate::language::sql::tokens::{Tokens, fold};
 use crate::language::sql::tree::{Node, Part};
 use crate::language::sql::words::listed;
@@ -35,6 +38,7 @@ pub fn trace<'t>(
         commons: Vec::new(),
         scopes: Vec::new(),
         steps: 0,
+        is_recursive: false,
     };
     let result = tracer.relation(tree)?;
     Ok(Lineage {
@@ -57,6 +61,8 @@ struct Tracer<'a, 't> {
     commons: Vec<Relation>,
     scopes: Vec<Scope>,
     steps: usize,
+    /// Whether the WITH that is being read says RECURSIVE.
+    is_recursive: bool,
 }
 
 impl Relation {
@@ -132,11 +138,14 @@ impl<'t> Tracer<'_, 't> {
             match child.part {
                 Part::Common => {
                     let body = &child.children[child.children.len() - 1];
+                    let outer = self.is_recursive;
+                    self.is_recursive = self.tokens.key(query.span.start + 1) == "recursive";
                     let relation = if body.part == Part::Query {
                         self.query(body, Some(child))?
                     } else {
                         self.open(Vec::new())
                     };
+                    self.is_recursive = outer;
                     let relation = self.named(relation, child, Some(child.mark.start));
                     self.commons.push(relation);
                 }
@@ -162,15 +171,28 @@ impl<'t> Tracer<'_, 't> {
 
     fn union(&mut self, node: &'t Node, common: Option<&'t Node>) -> Result<Relation> {
         let mut result = self.relation(&node.children[0])?;
+        self.read_by_position(&result);
         for column in &mut result.columns {
             column.slot = self.slot(Origin::Alias, vec![column.slot]);
         }
         if let Some(common) = common {
             let itself = self.named(result.clone(), common, Some(common.mark.start));
             self.commons.push(itself);
+            // Without RECURSIVE, most engines read a CTE's own name inside it as a table's.
+            let name =
+                TableReference::read(self.tokens, &common.mark, self.syntax, self.names).name;
+            let reads_itself = |at: usize| {
+                self.tokens.is_name(at)
+                    && self.tokens.folded(at) == self.tokens.folded(common.mark.start)
+            };
+            if !self.is_recursive && node.span.clone().any(reads_itself) {
+                self.lineage.doubtful_ctes.push(name);
+            }
+            self.spend(node.span.len())?;
         }
         for branch in &node.children[1..] {
             let branch = self.relation(branch)?;
+            self.read_by_position(&branch);
             if branch.columns.len() != result.columns.len()
                 || branch.rest.is_some()
                 || result.rest.is_some()
@@ -190,34 +212,59 @@ impl<'t> Tracer<'_, 't> {
     /// Gives a relation its alias, and the column names that `node` lists.
     fn named(&mut self, mut relation: Relation, node: &Node, alias: Option<usize>) -> Relation {
         if let Some(alias) = alias {
-            (relation.name, relation.table) = (self.tokens.folded(alias).into_owned(), None);
+            relation.name = self.tokens.folded(alias).into_owned();
+            relation.spelling = identifier(self.tokens, alias, self.syntax);
+            relation.table = None;
         }
         if let Some(list) = node.child(Part::Columns) {
-            let names = list
-                .span
-                .clone()
-                .filter(|at| matches!(self.tokens.before(*at), "(" | ",") && *at > list.span.start);
-            for (column, name) in relation.columns.iter_mut().zip(names) {
+            let names: Vec<_> = (list.span.start + 1..list.span.end)
+                .filter(|at| matches!(self.tokens.before(*at), "(" | ","))
+                .collect();
+            self.read_by_position(&relation);
+            // `*` passes over invisible columns, so a name may belong to any of the next few.
+            let slots: Vec<_> = relation.columns.iter().map(|column| column.slot).collect();
+            let has_star =
+                node.part != Part::Table && relation.columns.iter().any(|column| column.starred);
+            let surplus = slots.len().saturating_sub(names.len());
+            for (position, (column, name)) in relation.columns.iter_mut().zip(names).enumerate() {
                 column.name = Some(self.tokens.folded(name).into());
+                if has_star && surplus > 0 {
+                    column.slot =
+                        self.slot(Origin::Alias, slots[position..=position + surplus].to_vec());
+                    self.steps += surplus;
+                }
             }
         }
         relation
     }
 
+    fn read_by_position(&mut self, relation: &Relation) {
+        if relation.columns.iter().any(|column| column.starred) {
+            self.lineage.reads_unnamed_columns = true;
+        }
+    }
+
     fn table(&mut self, node: &'t Node) -> Result<Relation> {
         let name = self.tokens.folded(node.mark.end - 1).into_owned();
         self.spend(self.commons.len())?;
-        if let Some(common) = self
-            .commons
-            .iter()
-            .rfind(|common| node.mark.len() == 1 && common.name == name)
+        let written = TableReference::read(self.tokens, &node.mark, self.syntax, self.names);
+        if node.mark.len() == 1
+            && let Some(common) = self.commons.iter().rfind(|common| common.name == name)
         {
+            if common.spelling != written.name.name {
+                self.lineage.doubtful_ctes.push(written.name);
+            }
             return Ok(common.clone());
         }
-        let written = table_name(self.tokens, &node.mark, self.syntax);
-        let mut found = self.names.find_tables(&written)?;
-        if found.iter().any(|table| table.name == written.name) {
-            found.retain(|table| table.name == written.name);
+        let mut found = if written.other_database.is_some() {
+            Vec::new()
+        } else if written.is_dual() {
+            self.names.find_cached_tables(&written.name)?
+        } else {
+            self.names.find_tables(&written.name)?
+        };
+        if found.iter().any(|table| table.name == written.name.name) {
+            found.retain(|table| table.name == written.name.name);
         }
         let mut relation = Relation::default();
         if let [one] = found.as_slice() {
@@ -271,6 +318,9 @@ impl<'t> Tracer<'_, 't> {
             self.scope().sources.push(relation);
         }
         let merges = sources().any(|source| source.part == Part::SharedColumns);
+        for shared in sources().filter(|source| source.part == Part::SharedColumns) {
+            self.find_joined(shared)?;
+        }
         let result = self.items(select, merges)?;
         let conditions = sources().filter(|source| source.part == Part::Clause);
         for clause in select
@@ -283,14 +333,42 @@ impl<'t> Tracer<'_, 't> {
             let inputs = self.inputs(clause)?;
             if clause.part == Part::Stored {
                 self.lineage.stored.extend(inputs);
-                self.lineage
-                    .stored
-                    .extend(result.slots().filter(|_| select.part == Part::Select));
+                if select.part == Part::Select {
+                    self.read_by_position(&result);
+                    self.lineage.stored.extend(result.slots());
+                }
             }
         }
         self.find_mistaken(select)?;
         self.scopes.pop();
         Ok(result)
+    }
+
+    /// The columns that USING lists or, for NATURAL, those that several sources have.
+    fn find_joined(&mut self, shared: &Node) -> Result<()> {
+        let listed: Vec<_> = shared
+            .span
+            .clone()
+            .map(|at| self.tokens.folded(at))
+            .collect();
+        let sources = &self.scopes[self.scopes.len() - 1].sources;
+        let columns: Vec<_> = sources.iter().flat_map(|source| &source.columns).collect();
+        let mut counts = HashMap::new();
+        for column in &columns {
+            *counts.entry(&column.name).or_insert(0) += 1;
+        }
+        let is_natural = shared.children.is_empty();
+        for column in &columns {
+            let is_joined = match &column.name {
+                Some(name) if !is_natural => listed.iter().any(|word| **word == **name),
+                Some(_) => counts[&column.name] > 1,
+                None => true,
+            };
+            if is_joined {
+                self.lineage.joined.push(column.slot);
+            }
+        }
+        self.spend(columns.len() * listed.len())
     }
 
     fn find_mistaken(&mut self, select: &Node) -> Result<()> {
@@ -395,6 +473,7 @@ impl<'t> Tracer<'_, 't> {
             .filter(|source| name.is_none_or(|name| source.name == name))
             .flat_map(Relation::slots)
             .collect();
+        self.lineage.reads_unnamed_columns = true;
         self.spend(slots.len())?;
         Ok(slots)
     }
@@ -402,9 +481,16 @@ impl<'t> Tracer<'_, 't> {
     /// The slots whose values can show in this expression's value.
     fn inputs(&mut self, node: &'t Node) -> Result<Vec<SlotId>> {
         let mut inputs = Vec::new();
+        let read_unnamed_columns = self.lineage.reads_unnamed_columns;
         match node.part {
             Part::Name => inputs.push(self.name(node)?),
-            Part::Query => inputs.extend(self.relation(node)?.slots()),
+            Part::Query => {
+                let relation = self.relation(node)?;
+                if self.tokens.before(node.span.start.wrapping_sub(1)) != "exists" {
+                    self.read_by_position(&relation);
+                }
+                inputs.extend(relation.slots());
+            }
             Part::Star if node.mark.is_empty() => inputs = self.everything(None)?,
             Part::Star => inputs = self.everything(Some(&self.tokens.folded(node.mark.end - 1)))?,
             _ => {
@@ -424,6 +510,9 @@ impl<'t> Tracer<'_, 't> {
         };
         if only_counts {
             inputs.clear();
+            if node.children.iter().all(|child| child.part == Part::Star) {
+                self.lineage.reads_unnamed_columns = read_unnamed_columns;
+            }
         }
         Ok(inputs)
     }
@@ -499,6 +588,7 @@ impl<'t> Tracer<'_, 't> {
                     && (source.name == name || (qualifier.is_some() && matches.len() == before))
                 {
                     doubts.extend(source.slots());
+                    self.lineage.reads_unnamed_columns = true;
                 }
                 if let (Some(table), Some(_)) = (&source.table, &qualifier) {
                     self.lineage.qualifiers.insert(last - 2, table.clone());
@@ -557,7 +647,6 @@ impl<'t> Tracer<'_, 't> {
         let Origin::Column(table, position) = &self.lineage.slots[slot].origin else {
             return false;
         };
-        table.columns[*position].name
-            == table_name(self.tokens, &(token..token + 1), self.syntax).name
+        table.columns[*position].name == identifier(self.tokens, token, self.syntax)
     }
 }

@@ -1,235 +1,303 @@
-//! Follows masked columns into a statement's result.
+//! Follows masked columns through a statement, and refuses one that would let their values out.
 
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::super::facts::{Facts, StatementKind};
 use super::super::lineage::{Lineage, Origin, SlotId};
 use super::super::tokens::fold;
 use super::super::tree::{Node, Part};
-use super::scope::is_dual;
-use super::{Policy, Statement};
-use crate::model::{Error, Result, Table, TableName};
+use super::mask_plan::{MaskPlan, PlannedColumn};
+use super::rules::Policy;
+use super::scope::is_also_table;
+use crate::model::{Error, Result, TableName};
 
-/// Which columns of a statement's result come from masked ones.
-#[derive(Debug, Clone, Default)]
-pub struct MaskPlan {
-    touches_masked: bool,
-    /// Empty if none does.
-    columns: Vec<Planned>,
-    /// For results with no fixed shape: the names to hide, as labels and as keys at any depth.
-    names: Vec<glob::Pattern>,
+/// For each slot of a lineage, a masked column whose values can reach it.
+struct Taint<'l> {
+    lineage: &'l Lineage<'l>,
+    columns: Vec<Option<&'l str>>,
 }
 
-#[derive(Debug, Clone)]
-struct Planned {
-    /// The label, where it shows that the catalog had the columns in the right order.
-    label: Option<String>,
-    masked: Option<String>,
+impl<'l> Taint<'l> {
+    fn spread(policy: &Policy, lineage: &'l Lineage<'l>) -> Self {
+        let mut readers = vec![Vec::new(); lineage.slots.len()];
+        let mut reached = Vec::new();
+        for (id, slot) in lineage.slots.iter().enumerate() {
+            for input in &slot.inputs {
+                readers[*input].push(id);
+            }
+            if let Origin::Column(table, position) = &slot.origin {
+                let column = table.columns[*position].name.as_str();
+                if policy.is_masked(table, column) {
+                    reached.push((id, column));
+                }
+            }
+        }
+        let mut columns = vec![None; lineage.slots.len()];
+        while let Some((id, column)) = reached.pop() {
+            if columns[id].is_none() {
+                columns[id] = Some(column);
+                reached.extend(readers[id].iter().map(|reader| (*reader, column)));
+            }
+        }
+        Self { lineage, columns }
+    }
+
+    fn first(&self, slots: &[SlotId]) -> Option<&'l str> {
+        slots.iter().find_map(|slot| self.columns[*slot])
+    }
+
+    /// A masked column that a name among these tokens reads.
+    fn named_in(&self, tokens: Range<usize>) -> Option<&'l str> {
+        tokens
+            .into_iter()
+            .find_map(|at| self.columns[*self.lineage.names.get(&at)?])
+    }
+
+    /// A masked column of any table that the statement names.
+    fn anywhere(&self) -> Option<&'l str> {
+        self.columns.iter().find_map(|column| *column)
+    }
+
+    /// A masked column that is read with no name of its own in the statement's expressions.
+    fn unnamed(&self) -> Option<&'l str> {
+        if self.lineage.reads_unnamed_columns {
+            return self.anywhere();
+        }
+        self.first(&self.lineage.implied)
+            .or_else(|| self.first(&self.lineage.joined))
+    }
 }
 
-impl MaskPlan {
-    /// Hides whatever has the name of a masked column of these tables.
-    pub fn by_name(policy: &Policy, tables: &[TableName]) -> Self {
-        let applies =
-            |pattern: &super::TablePattern| tables.iter().any(|table| pattern.may_mean(table));
-        let names: Vec<_> = policy
-            .masks
-            .iter()
-            .filter(|(table, _)| applies(table))
-            .map(|(_, name)| name.clone())
-            .collect();
-        Self {
-            touches_masked: !names.is_empty(),
-            names,
-            ..Self::default()
+/// Reads again each table in which the statement could reach a masked column that the catalog does
+/// not list yet, and tells whether there was one. What a plain `*` brings is checked in the result.
+pub fn reload_stale_tables(
+    policy: &Policy,
+    facts: &Facts<'_>,
+    lineage: &Lineage<'_>,
+) -> Result<bool> {
+    if policy.masks.is_empty() {
+        return Ok(false);
+    }
+    let (tokens, taint) = (facts.tokens, Taint::spread(policy, lineage));
+    let mut unmasked_names = HashSet::new();
+    for (start, slot) in &lineage.names {
+        if taint.columns[*slot].is_none() {
+            unmasked_names.extend(
+                facts
+                    .dotted_name(*start)
+                    .step_by(2)
+                    .map(|at| tokens.folded(at)),
+            );
         }
     }
-
-    pub fn masks_name(&self, name: &str) -> bool {
-        self.names
-            .iter()
-            .any(|pattern| pattern.matches(&fold(name)))
-    }
-
-    /// Whether the statement reads a masked column anywhere, so that an error could quote a value.
-    pub fn touches_masked(&self) -> bool {
-        self.touches_masked
-    }
-
-    /// For each result column, the masked column that it comes from, if any. Fails if the result is
-    /// not shaped as the plan foresaw.
-    pub fn resolve(&self, labels: &[&str]) -> Result<Vec<Option<String>>> {
-        if self.columns.is_empty() {
-            return Ok(labels
-                .iter()
-                .map(|label| self.masks_name(label).then(|| (*label).to_owned()))
-                .collect());
-        }
-        // Engines add to a repeated name, or put its table before it.
-        let fits = |(planned, label): (&Planned, &&str)| {
-            planned
-                .label
-                .as_ref()
-                .is_none_or(|name| fold(label).contains(name))
+    let reads_any = lineage.reads_unnamed_columns
+        || !lineage.implied.is_empty()
+        || !lineage.joined.is_empty()
+        || !lineage.unplaced.is_empty();
+    let tables: HashSet<_> = lineage
+        .tables
+        .iter()
+        .flat_map(|mention| &mention.found)
+        .collect();
+    let mut reloaded = false;
+    for name in tables {
+        let table = facts.names.table(name)?;
+        let could_be_new = |column: &str| {
+            policy.is_masked(&table, column)
+                && !table
+                    .columns
+                    .iter()
+                    .any(|known| fold(&known.name) == column)
         };
-        if labels.len() != self.columns.len() || !self.columns.iter().zip(labels).all(fits) {
-            return Err(Error::refused(
-                "Refused: the result's columns are not those that the catalog foretold, so anydb cannot tell which to \
-                 mask (--mask). Name the columns instead of *, or call clear_cache if the table has changed.",
-            ));
+        let has_masks = policy.masked_names(&table).next().is_some();
+        if has_masks && (reads_any || unmasked_names.iter().any(|column| could_be_new(column))) {
+            facts.names.reload_table(name)?;
+            reloaded = true;
         }
-        Ok(self
-            .columns
-            .iter()
-            .map(|planned| planned.masked.clone())
-            .collect())
     }
-}
-
-/// A view hides where its columns come from, so there a mask's column name alone decides.
-fn is_masked(policy: &Policy, table: &Table, column: &str) -> bool {
-    policy.masks_column(&table.entry.name, column)
-        || (table.entry.is_view
-            && policy
-                .masks
-                .iter()
-                .any(|(_, name)| name.as_str() != "*" && name.matches(&fold(column))))
+    Ok(reloaded)
 }
 
 pub fn plan(
     policy: &Policy,
-    statement: &Statement<'_>,
+    facts: &Facts<'_>,
     tree: &Node,
     lineage: &Lineage<'_>,
 ) -> Result<MaskPlan> {
     if policy.masks.is_empty() {
         return Ok(MaskPlan::default());
     }
-    let mut hides_table = false;
-    for name in statement.common_tables(tree) {
-        hides_table |= !statement.names.find_tables(&name)?.is_empty();
+    check_tables(policy, facts, lineage)?;
+    let taint = Taint::spread(policy, lineage);
+    check_leaks(policy, facts, tree, &taint)?;
+
+    let named = taint
+        .named_in(tree.span.clone())
+        .or_else(|| taint.unnamed());
+    let result = &lineage.result.columns;
+    let has_masked_result = result
+        .iter()
+        .any(|column| taint.columns[column.slot].is_some());
+    // A failed write can quote the whole row, and a warning any column that `*` brings.
+    let reads_rows = [Part::Write, Part::Star, Part::WholeTable]
+        .into_iter()
+        .any(|part| tree.holds(part));
+    let mut plan = MaskPlan {
+        touches_masked: named.is_some()
+            || has_masked_result
+            || (reads_rows && taint.anywhere().is_some()),
+        masked_in_plan: masked_in_conditions(tree, &taint).map(str::to_owned),
+        labels_tell: !lineage.reads_unnamed_columns,
+        ..MaskPlan::default()
+    };
+    if matches!(facts.kind, StatementKind::Explain { .. }) {
+        return match named {
+            Some(column) => Err(plan_could_quote(column)),
+            None => Ok(plan),
+        };
     }
-    if hides_table {
-        check_unread(policy, statement)
-            .map_err(|error| error.advise("Give each WITH query a name that no table has."))?;
+    for column in result.iter().filter(|column| column.starred) {
+        if let Origin::Column(table, _) = &lineage.slots[column.slot].origin {
+            for pattern in policy.masked_names(table) {
+                if !plan.starred_names.contains(pattern) {
+                    plan.starred_names.push(pattern.clone());
+                }
+            }
+        }
     }
+    if has_masked_result || (plan.labels_tell && !plan.starred_names.is_empty()) {
+        for column in result {
+            plan.columns.push(PlannedColumn {
+                starred_name: if column.starred {
+                    column.name.as_deref().map(str::to_owned)
+                } else {
+                    None
+                },
+                masked: taint.columns[column.slot].map(str::to_owned),
+            });
+        }
+    }
+    Ok(plan)
+}
+
+/// MySQL and MariaDB read a row by its key while planning, and print its values in the plan.
+pub fn plan_could_quote(column: &str) -> Error {
+    Error::refused(format!(
+        "Refused: the plan could quote values of the masked column {column} (--mask). Leave that \
+         column out."
+    ))
+}
+
+/// A masked column that is used other than by being selected as it is.
+fn masked_in_conditions<'l>(query: &Node, taint: &Taint<'l>) -> Option<&'l str> {
+    let mut start = query.span.start;
+    let items = query
+        .child(Part::Select)
+        .into_iter()
+        .flat_map(|select| select.all(Part::Item));
+    for item in items.filter(|item| item.children[0].part == Part::Name) {
+        if let Some(column) = taint.named_in(start..item.span.start) {
+            return Some(column);
+        }
+        start = item.span.end;
+    }
+    taint
+        .named_in(start..query.span.end)
+        .or_else(|| taint.unnamed())
+}
+
+/// Refuses tables whose columns the lineage cannot be sure of.
+fn check_tables(policy: &Policy, facts: &Facts<'_>, lineage: &Lineage<'_>) -> Result<()> {
+    for cte in facts.ctes.iter().chain(&lineage.doubtful_ctes) {
+        if is_also_table(facts, lineage, cte)? {
+            check_by_tokens(policy, facts)
+                .map_err(|error| error.advise("Give each WITH query a name that no table has."))?;
+            break;
+        }
+    }
+    let mut advice_on_unknown = None;
     for mention in &lineage.tables {
-        check_catalog(policy, statement, &mention.written)?;
-    }
-    if let Some(unknown) = lineage.tables.iter().find(|mention| {
-        (mention.found.is_empty() && !is_dual(&mention.written)) || mention.node.mark.len() > 3
-    }) {
-        let advice = format!(
-            "No single table is known as {}: check its name with list_tables.",
-            unknown.written.name
-        );
-        let could_be_masked = policy
+        let (written, name) = (&mention.written, &mention.written.name);
+        check_value_catalog(policy, facts, name)?;
+        if !mention.found.is_empty() || written.is_dual() {
+            continue;
+        }
+        let advice = match &written.other_database {
+            Some(database) => format!("The tables of the database {database} are not known here"),
+            None => format!(
+                "No single table is known as {}: check its name with list_tables",
+                name.name
+            ),
+        };
+        if policy
             .masks
             .iter()
-            .any(|(table, _)| table.matches_name(&unknown.written.name));
-        if could_be_masked {
-            return Err(
-                policy.cannot_tell("which columns are masked", advice.trim_end_matches('.'))
-            );
+            .any(|(table, _)| table.matches_name(&name.name))
+        {
+            return Err(policy.cannot_tell("which columns are masked", &advice));
         }
-        check_unread(policy, statement).map_err(|error| error.advise(advice))?;
+        advice_on_unknown = Some(advice);
     }
+    match advice_on_unknown {
+        Some(advice) => {
+            check_by_tokens(policy, facts).map_err(|error| error.advise(format!("{advice}.")))
+        }
+        None => Ok(()),
+    }
+}
 
-    let sources = spread(policy, lineage);
-    let first = |slots: &[SlotId]| slots.iter().find_map(|slot| sources[*slot]);
-    let result: Vec<_> = lineage
-        .result
-        .columns
-        .iter()
-        .map(|column| column.slot)
-        .collect();
-    let named = lineage
-        .names
-        .values()
-        .chain(&lineage.implied)
-        .find_map(|slot| sources[*slot]);
-    if let Some(column) = first(&lineage.mistaken) {
+/// Refuses the ways by which a masked value would leave other than in a known column of the result.
+fn check_leaks(policy: &Policy, facts: &Facts<'_>, tree: &Node, taint: &Taint<'_>) -> Result<()> {
+    let lineage = taint.lineage;
+    if let Some(column) = taint.first(&lineage.mistaken) {
         return Err(policy.cannot_tell(
             &format!("whether a keyword here means the masked column {column}"),
             "Quote that name, or choose another alias",
         ));
     }
-    if let Some(column) = first(&lineage.stored) {
+    if let Some(column) = taint
+        .first(&lineage.stored)
+        .or_else(|| kept_in_session(facts, tree, taint))
+    {
         return Err(Error::refused(format!(
-            "Refused: this would copy the masked column {column} to where no mask covers it (--mask). Leave it out."
+            "Refused: this would copy the masked column {column} to where no mask covers it \
+             (--mask). Leave it out."
         )));
     }
-    if let Some(column) = first(&lineage.unplaced) {
+    if let Some(column) = taint.first(&lineage.unplaced) {
         return Err(policy.cannot_tell(
             &format!("where the masked column {column} lands in the result"),
             "Name the columns instead of *",
         ));
     }
-    if tree.span.start > 0 {
-        // Some engines read a row while planning, and print its values.
-        return match named {
-            Some(column) => Err(policy.cannot_tell(
-                &format!("whether the plan would quote values of {column}"),
-                "Leave that column out",
-            )),
-            None => Ok(MaskPlan::default()),
-        };
-    }
-    let has_masked = sources.iter().any(Option::is_some);
-    let planned = lineage.result.columns.iter().map(|column| Planned {
-        label: column
-            .name
-            .as_deref()
-            .filter(|_| column.starred)
-            .map(str::to_owned),
-        masked: sources[column.slot].map(str::to_owned),
+    Ok(())
+}
+
+/// A masked column that is given to a function such as LAST_INSERT_ID, which keeps it for a later call.
+fn kept_in_session<'l>(facts: &Facts<'_>, tree: &Node, taint: &Taint<'l>) -> Option<&'l str> {
+    let mut kept = None;
+    tree.walk(&mut |node| {
+        let keeps = node.part == Part::Call
+            && !node.children.is_empty()
+            && facts
+                .profile
+                .guard
+                .session_functions
+                .has(&facts.tokens.folded(node.mark.end - 1));
+        if keeps {
+            kept = kept
+                .or_else(|| taint.named_in(node.span.clone()))
+                .or_else(|| taint.unnamed());
+        }
+        !keeps
     });
-    Ok(MaskPlan {
-        names: Vec::new(),
-        // A failed write can quote the whole row.
-        touches_masked: named.or(first(&result)).is_some()
-            || (has_masked
-                && [
-                    Part::Write,
-                    Part::Star,
-                    Part::SharedColumns,
-                    Part::WholeTable,
-                ]
-                .into_iter()
-                .any(|part| tree.holds(part))),
-        columns: if first(&result).is_some() {
-            planned.collect()
-        } else {
-            Vec::new()
-        },
-    })
+    kept
 }
 
-/// For each slot, a masked column whose values can reach it.
-fn spread<'l>(policy: &Policy, lineage: &'l Lineage<'_>) -> Vec<Option<&'l str>> {
-    let mut readers = vec![Vec::new(); lineage.slots.len()];
-    let mut reached = Vec::new();
-    for (id, slot) in lineage.slots.iter().enumerate() {
-        slot.inputs
-            .iter()
-            .for_each(|input| readers[*input].push(id));
-        if let Origin::Column(table, position) = &slot.origin {
-            let column = table.columns[*position].name.as_str();
-            reached.extend(is_masked(policy, table, column).then_some((id, column)));
-        }
-    }
-    let mut sources = vec![None; lineage.slots.len()];
-    while let Some((id, column)) = reached.pop() {
-        if sources[id].is_none() {
-            sources[id] = Some(column);
-            reached.extend(readers[id].iter().map(|reader| (*reader, column)));
-        }
-    }
-    sources
-}
-
-fn check_catalog(policy: &Policy, statement: &Statement<'_>, name: &TableName) -> Result<()> {
-    if [&name.schema, &name.name]
-        .into_iter()
-        .any(|part| statement.profile.guard.value_catalogs.has(&fold(part)))
-    {
+fn check_value_catalog(policy: &Policy, facts: &Facts<'_>, name: &TableName) -> Result<()> {
+    let catalogs = &facts.profile.guard.value_catalogs;
+    if catalogs.has(&fold(&name.schema)) || catalogs.has(&fold(&name.name)) {
         return Err(policy.cannot_tell(
             &format!("whose values {} holds", name.name),
             "Query the tables themselves",
@@ -239,7 +307,7 @@ fn check_catalog(policy: &Policy, statement: &Statement<'_>, name: &TableName) -
 }
 
 /// A statement that cannot be followed passes only if it names no table with a masked column.
-pub fn check_unread(policy: &Policy, statement: &Statement<'_>) -> Result<()> {
+pub fn check_by_tokens(policy: &Policy, facts: &Facts<'_>) -> Result<()> {
     if policy.masks.is_empty() {
         return Ok(());
     }
@@ -249,24 +317,29 @@ pub fn check_unread(policy: &Policy, statement: &Statement<'_>) -> Result<()> {
             "Write it in plainer SQL",
         )
     };
-    for name in statement.possible_tables() {
-        check_catalog(policy, statement, &name)?;
-        let spelled_out = |pattern: &glob::Pattern| pattern.as_str() == fold(&name.name);
-        if policy
-            .masks
-            .iter()
-            .any(|(table, _)| table.table.as_ref().is_some_and(spelled_out))
-        {
+    for reference in facts.possible_tables() {
+        let name = &reference.name;
+        check_value_catalog(policy, facts, name)?;
+        let is_spelled_out = |pattern: &glob::Pattern| pattern.as_str() == fold(&name.name);
+        let could_be_masked = policy.masks.iter().any(|(table, _)| {
+            table.table.as_ref().is_some_and(is_spelled_out)
+                || (reference.other_database.is_some()
+                    && facts.tables.contains(&reference)
+                    && table.matches_name(&name.name))
+        });
+        if could_be_masked {
             return Err(refusal(&name.name));
         }
-        for found in statement.names.find_tables(&name)? {
-            let table = statement.names.table(&found)?;
-            if table.columns.is_empty()
-                || table
-                    .columns
-                    .iter()
-                    .any(|column| is_masked(policy, &table, &column.name))
-            {
+        for found in facts.names.find_tables(name)? {
+            let mut table = facts.names.table(&found)?;
+            if policy.masked_names(&table).next().is_some() {
+                table = facts.names.reload_table(&found)?;
+            }
+            let has_masked = table
+                .columns
+                .iter()
+                .any(|column| policy.is_masked(&table, &column.name));
+            if has_masked || table.columns.is_empty() {
                 return Err(refusal(&found.name));
             }
         }

@@ -1,191 +1,136 @@
 //! Keeps a statement to the tables that `--tables` allows.
 
-use super::super::lineage::{Lineage, table_name};
+use super::super::facts::Facts;
+use super::super::lineage::{self, Lineage};
+use super::super::table_reference::TableReference;
 use super::super::tokens::fold;
 use super::super::tree::{Node, Part};
 use super::super::words::listed;
-use super::{Policy, Statement};
+use super::rules::Policy;
 use crate::model::{Error, Result, TableName};
 
-pub fn check(
-    policy: &Policy,
-    statement: &Statement<'_>,
-    tree: &Node,
-    lineage: &Lineage<'_>,
-) -> Result<()> {
+pub fn check(policy: &Policy, facts: &Facts<'_>, tree: &Node, lineage: &Lineage<'_>) -> Result<()> {
     if policy.tables.is_empty() {
         return Ok(());
     }
-    let catalogs = &statement.profile.guard.catalogs;
-    let is_built_in =
-        |table: &TableName| catalogs.has(&fold(&table.schema)) || catalogs.has(&fold(&table.name));
-    for mention in lineage
-        .tables
-        .iter()
-        .filter(|mention| !(is_dual(&mention.written) && mention.found.iter().all(is_built_in)))
-    {
-        if mention.node.mark.len() > 3 {
-            return Err(policy.cannot_tell(
-                "which database a name of three parts is in",
-                "Write schema.table",
-            ));
+    for mention in &lineage.tables {
+        let is_built_in = mention.found.iter().all(|table| is_catalog(facts, table));
+        if !(mention.written.is_dual() && is_built_in) {
+            check_table(policy, facts, &mention.written)?;
         }
-        check_table(policy, statement, &mention.written)?;
     }
-    // Engines differ on whether a common table hides a real one of its name.
-    for name in statement.common_tables(tree) {
-        check_if_table(policy, statement, &name)?;
+    // Engines differ on whether a CTE hides a table of its name.
+    for name in facts.ctes.iter().chain(&lineage.doubtful_ctes) {
+        if is_catalog(facts, name) || is_also_table(facts, lineage, name)? {
+            check_local_table(policy, facts, name)?;
+        }
     }
     let mut created = Vec::new();
     tree.walk(&mut |node| {
-        created.extend((node.part == Part::Stored && !node.mark.is_empty()).then_some(&node.mark));
+        if node.part == Part::Stored && !node.mark.is_empty() {
+            created.push(facts.table_at(&node.mark));
+        }
         true
     });
-    created.into_iter().try_for_each(|name| {
-        check_table(
-            policy,
-            statement,
-            &table_name(statement.tokens, name, &statement.profile.syntax),
-        )
-    })
+    created
+        .iter()
+        .try_for_each(|table| check_table(policy, facts, table))
 }
 
-pub fn is_dual(name: &TableName) -> bool {
-    listed("dual sysdummy1 rdb$database", &fold(&name.name))
+/// Whether a CTE has a table's name. Only where the engine may well mean the table is that worth
+/// listing the tables again.
+pub fn is_also_table(facts: &Facts<'_>, lineage: &Lineage<'_>, cte: &TableName) -> Result<bool> {
+    let found = if lineage.doubtful_ctes.contains(cte) {
+        facts.names.find_tables(cte)?
+    } else {
+        facts.names.find_cached_tables(cte)?
+    };
+    Ok(!found.is_empty())
 }
 
-/// For a statement that has no tree. DDL passes if none of its names is a table out of scope.
-pub fn check_unread(policy: &Policy, statement: &Statement<'_>, defines: bool) -> Result<()> {
+/// A table function can read any table, unless the profile knows it to read only its arguments.
+pub fn check_table_functions(policy: &Policy, facts: &Facts<'_>, tree: &Node) -> Result<()> {
+    let mut unknown = None;
+    tree.walk(&mut |node| {
+        if node.part == Part::TableFunction {
+            let name = facts.tokens.folded(node.mark.end - 1);
+            if !facts.profile.guard.row_functions.has(&name) {
+                unknown = Some(name);
+            }
+        }
+        true
+    });
+    match unknown {
+        Some(name) => Err(policy.cannot_tell(
+            &format!("what the table function {name} reads"),
+            "Query tables instead",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// For a statement that no tree covers. Only DDL passes, if none of its names is a table out of scope.
+pub fn check_by_tokens(policy: &Policy, facts: &Facts<'_>) -> Result<()> {
     if policy.tables.is_empty() {
         return Ok(());
     }
-    let tokens = statement.tokens;
-    let reaches_far = |at| {
+    let tokens = facts.tokens;
+    let reaches_other_tables = |at| {
         listed("select schema cascade", tokens.key(at))
-            && tokens.before(at) != "delete"
-            && tokens.before(at) != "update"
+            && !listed("delete update", tokens.before(at))
     };
-    if !defines || (statement.tree.is_none() && (0..tokens.len()).any(reaches_far)) {
+    let is_understood = match &facts.tree {
+        Some(tree) => !tree.holds(Part::Opaque),
+        None => !(0..facts.end).any(reaches_other_tables),
+    };
+    if !facts.changes_schema() || !is_understood {
         return Err(policy.cannot_tell(
             "which tables this statement uses",
             "Write it in plainer SQL",
         ));
     }
-    if let Some(word) = (0..tokens.len().min(6)).find(|at| listed("table view", tokens.key(*at))) {
-        let start = (word + 1..tokens.len())
+    if let Some(word) = (0..facts.end.min(6)).find(|at| listed("table view", tokens.key(*at))) {
+        let start = (word + 1..facts.end)
             .find(|at| !listed("if not exists only", tokens.key(*at)))
             .unwrap_or(word);
-        let end = if tokens.key(start + 1) == "." {
-            start + 3
-        } else {
-            start + 1
-        };
-        check_table(
-            policy,
-            statement,
-            &table_name(tokens, &(start..end), &statement.profile.syntax),
-        )?;
+        check_table(policy, facts, &facts.table_at(&facts.dotted_name(start)))?;
     }
-    if let Some(tree) = statement.tree {
-        if tree.holds(Part::Opaque) {
-            return check_unread(policy, statement, false);
+    if let Some(tree) = &facts.tree {
+        check_table_functions(policy, facts, tree)?;
+        let lineage = lineage::trace(tokens, tree, &facts.profile.syntax, facts.names)?;
+        check(policy, facts, tree, &lineage)?;
+    }
+    // `COMMENT ON COLUMN schema.table.column` has three parts and stays in this database.
+    let names_column = tokens.are(facts.verb, &["comment", "on", "column"]);
+    for table in facts.possible_tables() {
+        if table.other_database.is_some() && !names_column {
+            return check_table(policy, facts, &table);
         }
-        policy.check_functions(statement, tree)?;
-        let lineage =
-            super::lineage::trace(tokens, tree, &statement.profile.syntax, statement.names)?;
-        check(policy, statement, tree, &lineage)?;
+        if is_catalog(facts, &table.name) || !facts.names.find_tables(&table.name)?.is_empty() {
+            check_local_table(policy, facts, &table.name)?;
+        }
     }
-    statement
-        .possible_tables()
-        .iter()
-        .try_for_each(|name| check_if_table(policy, statement, name))
+    Ok(())
 }
 
-/// SHOW, DESCRIBE and PRAGMA; `None` for any other statement.
-pub fn check_description(policy: &Policy, statement: &Statement<'_>) -> Option<Result<()>> {
-    let tokens = statement.tokens;
-    let words = || (1..tokens.len()).map(|at| tokens.key(at));
-    if !listed("show describe desc explain pragma", tokens.key(0))
-        || words().any(|word| listed("select with values", word))
-    {
-        return None;
+fn is_catalog(facts: &Facts<'_>, name: &TableName) -> bool {
+    let catalogs = &facts.profile.guard.catalogs;
+    catalogs.has(&fold(&name.schema)) || catalogs.has(&fold(&name.name))
+}
+
+pub fn check_table(policy: &Policy, facts: &Facts<'_>, table: &TableReference) -> Result<()> {
+    match &table.other_database {
+        Some(database) => Err(policy.cannot_tell(
+            &format!("which tables the database {database} has"),
+            "Write schema.table",
+        )),
+        None => check_local_table(policy, facts, &table.name),
     }
-    let subject =
-        (1..tokens.len()).find(|at| !listed("full extended global session", tokens.key(*at)))?;
-    let table = match (tokens.key(0), tokens.key(subject)) {
-        ("show", "columns" | "fields" | "index" | "indexes" | "keys") => Some(subject + 2),
-        ("show", "create") if listed("table view", tokens.key(subject + 1)) => Some(subject + 2),
-        ("pragma", "table_info" | "table_xinfo" | "index_list" | "foreign_key_list") => {
-            Some(subject + 2)
-        }
-        ("show" | "pragma", _) => None,
-        _ if tokens.len() <= 5 && tokens.key(subject) != "table" => Some(subject),
-        _ => return None,
-    };
-    // Logs, statistics and other sessions' statements quote values.
-    let shows_values = |word: &str| {
-        listed(
-            "processlist binlog relaylog engine explain analyze errors warnings",
-            word,
-        ) || word.starts_with("stats")
-            || word.starts_with("histogram")
-    };
-    let shows_setting = match tokens.key(0) {
-        "pragma" => statement
-            .profile
-            .guard
-            .setting_pragmas
-            .has(tokens.key(subject)),
-        _ => {
-            listed("variables status", tokens.key(subject))
-                || (tokens.len() == 2 && !tokens.key(1).ends_with('s'))
-        }
-    };
-    let refusal = || {
-        Err(policy.cannot_tell(
-            "what this statement would show",
-            "Use list_tables or get_table_info",
-        ))
-    };
-    Some(match table {
-        None if words().any(shows_values) => refusal(),
-        _ if policy.tables.is_empty() => Ok(()),
-        None if shows_setting => Ok(()),
-        Some(start) if start < tokens.len() => {
-            let end = if tokens.key(start + 1) == "." {
-                start + 3
-            } else {
-                start + 1
-            };
-            if listed("from in .", tokens.key(end)) {
-                return Some(refusal());
-            }
-            check_table(
-                policy,
-                statement,
-                &table_name(tokens, &(start..end), &statement.profile.syntax),
-            )
-        }
-        _ => refusal(),
-    })
 }
 
-fn check_if_table(policy: &Policy, statement: &Statement<'_>, name: &TableName) -> Result<()> {
-    if statement.names.find_tables(name)?.is_empty() && !is_catalog(statement, name) {
-        return Ok(());
-    }
-    check_table(policy, statement, name)
-}
-
-fn is_catalog(statement: &Statement<'_>, name: &TableName) -> bool {
-    [&name.schema, &name.name]
-        .into_iter()
-        .any(|part| statement.profile.guard.catalogs.has(&fold(part)))
-}
-
-fn check_table(policy: &Policy, statement: &Statement<'_>, written: &TableName) -> Result<()> {
-    let mut meant = statement.names.find_tables(written)?;
-    let default_schema = statement.names.default_schema();
+fn check_local_table(policy: &Policy, facts: &Facts<'_>, written: &TableName) -> Result<()> {
+    let mut meant = facts.names.find_tables(written)?;
+    let default_schema = facts.names.default_schema();
     let is_own = !meant.is_empty() && meant.iter().all(|table| table.schema == default_schema);
     // Only a pattern that spells out a catalog's schema opens it.
     let is_named = |table: &TableName| {
@@ -205,7 +150,7 @@ fn check_table(policy: &Policy, statement: &Statement<'_>, written: &TableName) 
             &written.name,
         ));
     }
-    let hidden_catalog = |table| is_catalog(statement, table) && !is_own && !is_named(written);
+    let hidden_catalog = |table| is_catalog(facts, table) && !is_own && !is_named(written);
     if meant
         .iter()
         .all(|table| policy.allows_table(table) && !hidden_catalog(table))

@@ -113,11 +113,76 @@ fn a_star_is_checked_against_the_labels() {
             .as_deref(),
         Some("phone")
     );
-    assert!(
-        plan.resolve(&["id", "name", "city", "phone", "email", "vip"])
-            .is_err()
+}
+
+#[test]
+fn a_result_that_differs_from_the_plan_is_masked_by_label_or_refused() {
+    let policy = policy(&["phone", "*_secret"], &[]);
+    for (text, labels, expected) in [
+        (
+            "SELECT * FROM customers",
+            "id name city phone email vip",
+            "---m--",
+        ),
+        ("SELECT * FROM customers", "id name city email vip", "-----"),
+        (
+            "SELECT * FROM customers",
+            "id name city email mobile vip",
+            "----m-",
+        ),
+        (
+            "SELECT 1, *, phone FROM customers",
+            "1 id name_secret x",
+            "--mm",
+        ),
+        ("SELECT * FROM \"OrderItems\"", "id unitprice phone", "--m"),
+        ("SELECT * FROM \"OrderItems\"", "id unitprice_secret", "-m"),
+        (
+            "SELECT * FROM \"OrderItems\" a, \"OrderItems\" b",
+            "id phone id:1 phone:1",
+            "-m-m",
+        ),
+        (
+            "SELECT o.*, upper(phone), o.* FROM orders o, customers",
+            "id upper id",
+            "refused",
+        ),
+        (
+            "SELECT * FROM customers UNION SELECT * FROM customers",
+            "id name",
+            "refused",
+        ),
+        ("SELECT id, phone FROM customers", "id", "refused"),
+    ] {
+        let prepared = prepare(&profile("postgres"), text, |request| {
+            request.policy = &policy
+        });
+        let labels: Vec<_> = labels.split(' ').collect();
+        let found = match prepared.expect(text).masks.resolve(&labels) {
+            Ok(origins) => origins
+                .iter()
+                .map(|one| if one.is_some() { 'm' } else { '-' })
+                .collect(),
+            Err(_) => "refused".to_owned(),
+        };
+        assert_eq!(found, expected, "{text}: {labels:?}");
+    }
+}
+
+#[test]
+fn a_name_of_three_parts_keeps_its_database() {
+    let prepared = prepare(
+        &profile("postgres"),
+        "SELECT 1 FROM other.public.orders, shop.public.orders",
+        |_| {},
     );
-    assert!(plan.resolve(&["id"]).is_err());
+    assert_eq!(
+        prepared.unwrap().tables,
+        [
+            TableName::new("other.public", "orders"),
+            TableName::new("public", "orders")
+        ]
+    );
 }
 
 #[test]
@@ -164,6 +229,20 @@ fn what_cannot_be_followed_is_refused() {
             "EXPLAIN FORMAT=JSON SELECT 1 FROM orders, customers c WHERE c.id = 1 AND note = phone",
         ),
         ("sqlserver", "SELECT phone FROM customers FOR JSON PATH"),
+        ("sqlserver", "SELECT name FROM other.public.customers"),
+        ("sqlserver", "SELECT 1 FROM customers WHERE RAND(phone) > 0"),
+        (
+            "mariadb",
+            "SELECT COUNT(LAST_INSERT_ID(p + 0)) FROM (SELECT phone p FROM customers) t",
+        ),
+        (
+            "mariadb",
+            "EXPLAIN SELECT 1 FROM customers JOIN customers b USING (phone)",
+        ),
+        (
+            "mariadb",
+            "EXPLAIN SELECT 1 FROM customers NATURAL JOIN customers b",
+        ),
     ] {
         let result = prepare(&profile(engine), text, |request| {
             (request.policy, request.permissions) = (&policy, Permissions::FULL)
@@ -183,6 +262,20 @@ fn scope_covers_every_way_to_name_a_table() {
             true,
         ),
         ("postgres", "SHOW server_version", true),
+        ("postgres", "SELECT * FROM shop.public.orders", true),
+        ("postgres", "SELECT * FROM other.public.orders", false),
+        (
+            "postgres",
+            "SELECT * INTO other.public.orders FROM orders",
+            false,
+        ),
+        ("postgres", "DROP TABLE prod.public.orders", false),
+        ("postgres", "TRUNCATE orders, prod.public.orders", false),
+        (
+            "postgres",
+            "COMMENT ON COLUMN public.orders.id IS 'x'",
+            true,
+        ),
         (
             "postgres",
             "CREATE TABLE orders_2 AS SELECT * FROM orders",
@@ -234,7 +327,8 @@ fn scope_covers_every_way_to_name_a_table() {
         ),
     ] {
         let result = prepare(&profile(engine), text, |request| {
-            (request.policy, request.permissions) = (&policy, Permissions::FULL)
+            (request.policy, request.permissions) = (&policy, Permissions::FULL);
+            request.confirm = true;
         });
         assert_eq!(
             result

@@ -134,7 +134,11 @@ impl Parser<'_> {
             "is" => drop(self.eat_all(&["distinct", "from"])),
             "similar" => self.expect("to")?,
             // SQLite's `IN table` would hide a table.
-            "in" if self.key() != "(" => return None,
+            "in" if self.key() != "("
+                && !matches!(self.tokens.kind(self.at), Kind::Marker | Kind::Variable) =>
+            {
+                return None;
+            }
             _ => {}
         }
         let mark = operator..self.at;
@@ -371,7 +375,7 @@ impl Parser<'_> {
             if self.key() == "order" {
                 order = Some(self.order_by()?);
             }
-            if !self.eat_any(", as from for in using placing separator =>") {
+            if !self.eat_any(", as from for in using placing separator => :=") {
                 arguments.extend(order);
                 return Some(arguments);
             }

@@ -142,8 +142,7 @@ impl Node {
 /// The tree of a query or a write, also behind EXPLAIN or in a CREATE … AS.
 pub fn parse(tokens: &Tokens<'_>) -> Option<Node> {
     let starts = |at: &usize| starts_statement(tokens, *at);
-    let mut top_level = std::iter::successors(Some(0), |at| Some(tokens.skip(*at)))
-        .take_while(|at| *at < tokens.len());
+    let mut top_level = tokens.same_depth(0);
     let at = match tokens.key(0) {
         "explain" | "describe" | "desc" | "analyze" => top_level.find(starts)?,
         "create" => top_level.find(|at| tokens.before(*at) == "as" && starts(at))?,
@@ -155,9 +154,20 @@ pub fn parse(tokens: &Tokens<'_>) -> Option<Node> {
         depth: 0,
     };
     let tree = parser.query()?;
-    (parser.at..tokens.len())
-        .all(|at| tokens.key(at) == ";")
-        .then_some(tree)
+    if (parser.at..tokens.len()).any(|at| tokens.key(at) != ";") {
+        return None;
+    }
+    Some(tree)
+}
+
+/// The longest expression that starts at this position.
+pub fn parse_expression(tokens: &Tokens<'_>, at: usize) -> Option<Node> {
+    Parser {
+        tokens,
+        at,
+        depth: 0,
+    }
+    .expression()
 }
 
 fn starts_statement(tokens: &Tokens<'_>, at: usize) -> bool {

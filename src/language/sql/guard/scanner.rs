@@ -1,15 +1,18 @@
-//! Finds the writes and locks anywhere in a statement. A word counts by its position, not by its
-//! presence: `update` is a verb unless it stands where only a name can.
+//! The token scanner: finds writes and locks anywhere in a statement, whether or not it parses.
+//! A word counts by its position: `update` is a verb unless it stands where only a name can.
 
+use super::super::facts::Facts;
 use super::super::tokens::{Kind, Tokens};
 use super::super::words::listed;
-use super::{Verdict, several_statements};
+use super::row_filter;
+use super::verdict::{Verdict, several_statements};
 use crate::language::Effect;
 use crate::model::Permission::{Ddl, Delete, Insert, Update};
 use crate::model::Result;
 use crate::profile::Profile;
 
 struct Scan<'a> {
+    facts: &'a Facts<'a>,
     tokens: &'a Tokens<'a>,
     verdict: &'a mut Verdict,
     first: usize,
@@ -29,13 +32,10 @@ struct Scan<'a> {
 }
 
 /// `first` is the position of the statement's first word.
-pub fn scan(
-    profile: &Profile,
-    tokens: &Tokens<'_>,
-    first: usize,
-    verdict: &mut Verdict,
-) -> Result<()> {
+pub fn scan(facts: &Facts<'_>, first: usize, verdict: &mut Verdict) -> Result<()> {
+    let (profile, tokens) = (facts.profile, facts.tokens);
     let mut scan = Scan {
+        facts,
         tokens,
         verdict,
         first,
@@ -59,7 +59,9 @@ pub fn scan(
                 scan.close();
                 scan.depth = scan.depth.saturating_sub(1);
             }
-            (Kind::Symbol, ":=") => scan.verdict.need_all("assigning a variable with :="),
+            (Kind::Symbol, ":=") if !scan.names_argument(at) => {
+                scan.verdict.need_all("assigning a variable with :=");
+            }
             (Kind::Word, word) if !scan.is_qualified(at) => {
                 if scan.batches != Some(false) && scan.starts_another(profile, at) {
                     return Err(several_statements(tokens.text(at)));
@@ -77,8 +79,32 @@ pub fn scan(
 impl Scan<'_> {
     fn close(&mut self) {
         while let Some((_, verb)) = self.waiting.pop_if(|(depth, _)| *depth >= self.depth) {
-            self.verdict.unbounded = Some(verb);
+            self.verdict.need_confirm(format!(
+                "this {verb} has no WHERE clause, so it affects every row. Add one, or if every \
+                 row is meant"
+            ));
         }
+    }
+
+    /// Judges the WHERE at this position, if it belongs to an UPDATE or a DELETE.
+    fn filter(&mut self, at: usize) {
+        let Some((_, verb)) = self.waiting.pop_if(|(depth, _)| *depth == self.depth) else {
+            return;
+        };
+        if let Some(condition) = self.facts.expression_at(at + 1)
+            && row_filter::may_keep_every_row(self.facts, &condition)
+        {
+            self.verdict.need_confirm(format!(
+                "the WHERE clause of this {verb} does not tell rows apart, so it can affect every \
+                 row. Narrow it, or if every row is meant"
+            ));
+        }
+    }
+
+    /// Whether the `:=` here follows an argument's name, as in `make_interval(days := 7)`.
+    fn names_argument(&self, at: usize) -> bool {
+        let name = at.wrapping_sub(1);
+        self.depth > 0 && self.tokens.is_name(name) && matches!(self.tokens.before(name), "(" | ",")
     }
 
     fn is_qualified(&self, at: usize) -> bool {
@@ -166,7 +192,15 @@ impl Scan<'_> {
         let (before, next) = (tokens.before(at), tokens.key(at + 1));
         let in_merge = self.merging && before == "then";
         match word {
-            "where" => drop(self.waiting.pop_if(|(depth, _)| *depth == self.depth)),
+            "where" => self.filter(at),
+            "truncate"
+                if tokens.key(self.first) == "alter" && listed("partition subpartition", next) =>
+            {
+                self.verdict
+                    .need("TRUNCATE PARTITION", &[Delete], Effect::Ddl);
+                self.verdict
+                    .need_confirm("TRUNCATE deletes every row of the partition. If that is meant");
+            }
             "into" if std::mem::take(&mut self.expects_into) => {}
             // Oracle's INSERT ALL has several.
             "into" if self.inserting && listed("all first", tokens.key(self.first + 1)) => {}
@@ -177,6 +211,9 @@ impl Scan<'_> {
                 if next == "overwrite" {
                     self.verdict
                         .need("INSERT OVERWRITE", &[Insert, Delete], Effect::Write);
+                    self.verdict.need_confirm(
+                        "INSERT OVERWRITE deletes the rows that are there. If that is meant",
+                    );
                 }
             }
             "replace"
@@ -271,9 +308,9 @@ impl Scan<'_> {
     /// Whether USING comes before the rows: without it a MERGE is an upsert, whatever follows.
     fn names_source(&self, merge: usize) -> bool {
         let tokens = self.tokens;
-        let mut same_depth =
-            std::iter::successors(Some(merge), |at| Some(tokens.skip(*at))).take(24);
-        same_depth
+        tokens
+            .same_depth(merge)
+            .take(24)
             .find(|at| listed("using key values select", tokens.key(*at)))
             .is_some_and(|at| tokens.key(at) == "using")
     }

@@ -1,0 +1,186 @@
+//! The patterns of `--mask` and `--tables`.
+
+use glob::Pattern;
+
+use super::super::tokens::fold;
+use crate::model::{Error, Result, Table, TableName};
+
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    /// Each mask's table and column.
+    pub(super) masks: Vec<(TablePattern, Pattern)>,
+    pub(super) tables: Vec<TablePattern>,
+}
+
+/// A part that is left out matches anything.
+#[derive(Debug, Clone)]
+pub(super) struct TablePattern {
+    pub schema: Option<Pattern>,
+    pub table: Option<Pattern>,
+    /// `table` in the letter case in which it was written.
+    exact_table: Option<Pattern>,
+}
+
+/// One part of a pattern, between dots.
+struct Glob {
+    folded: Pattern,
+    exact: Pattern,
+}
+
+impl TablePattern {
+    fn new(mut parts: Vec<Glob>) -> Self {
+        let (table, exact_table) = parts.pop().map(|part| (part.folded, part.exact)).unzip();
+        Self {
+            table,
+            exact_table,
+            schema: parts.pop().map(|part| part.folded),
+        }
+    }
+
+    /// On an engine without schemas, the pattern's schema is ignored.
+    fn covers(&self, table: &TableName) -> bool {
+        self.matches_name(&table.name)
+            && (table.schema.is_empty() || self.matches_schema(&table.schema))
+    }
+
+    pub fn matches_name(&self, name: &str) -> bool {
+        self.table
+            .as_ref()
+            .is_none_or(|pattern| pattern.matches(&fold(name)))
+    }
+
+    /// Without SQL, `a.b` may also be a name with a dot in it, or the field `b` of the collection `a`.
+    pub fn may_mean(&self, table: &TableName) -> bool {
+        let is_split =
+            |(head, tail): (&str, &str)| self.matches_schema(head) && self.matches_name(tail);
+        (self.matches_name(&table.name) && self.matches_schema(&table.schema))
+            || (self.schema.is_some()
+                && (self.matches_schema(&table.name)
+                    || table.name.split_once('.').is_some_and(is_split)))
+    }
+
+    fn matches_schema(&self, schema: &str) -> bool {
+        self.schema
+            .as_ref()
+            .is_none_or(|pattern| pattern.matches(&fold(schema)))
+    }
+}
+
+fn parts(flag: &str, text: &str, most: usize, form: &str) -> Result<Vec<Glob>> {
+    let wrong = |cause: &str| {
+        Error::setup(format!(
+            "{flag} {text:?} {cause}. Write {form}; * and ? are wildcards."
+        ))
+    };
+    let parts: Vec<_> = text
+        .split('.')
+        .map(|part| part.trim().trim_matches(['"', '`']))
+        .collect();
+    if parts.len() > most || parts.contains(&"") {
+        return Err(wrong("has an empty part, or too many"));
+    }
+    let compile = |part: &str| {
+        Pattern::new(part).map_err(|error| wrong(&format!("is no pattern ({})", error.msg)))
+    };
+    parts
+        .into_iter()
+        .map(|part| {
+            Ok(Glob {
+                folded: compile(&fold(part))?,
+                exact: compile(part)?,
+            })
+        })
+        .collect()
+}
+
+impl Policy {
+    /// `masks` are `COLUMN`, `TABLE.COLUMN` or `SCHEMA.TABLE.COLUMN`; `tables` are `TABLE` or
+    /// `SCHEMA.TABLE`. Each part is a glob, in any letter case.
+    pub fn new(masks: &[String], tables: &[String]) -> Result<Self> {
+        let mut policy = Self::default();
+        for mask in masks {
+            let mut parts = parts(
+                "--mask",
+                mask,
+                3,
+                "COLUMN, TABLE.COLUMN or SCHEMA.TABLE.COLUMN",
+            )?;
+            policy.masks.extend(
+                parts
+                    .pop()
+                    .map(|column| (TablePattern::new(parts), column.folded)),
+            );
+        }
+        for table in tables {
+            policy.tables.push(TablePattern::new(parts(
+                "--tables",
+                table,
+                2,
+                "TABLE or SCHEMA.TABLE",
+            )?));
+        }
+        Ok(policy)
+    }
+
+    pub fn allows_table(&self, table: &TableName) -> bool {
+        let allows = |pattern: &TablePattern| {
+            pattern.matches_name(&table.name) && pattern.matches_schema(&table.schema)
+        };
+        self.tables.is_empty() || self.tables.iter().any(allows)
+    }
+
+    /// On an engine without schemas, a mask's schema is ignored.
+    pub fn masks_column(&self, table: &TableName, column: &str) -> bool {
+        self.masks
+            .iter()
+            .any(|(pattern, name)| name.matches(&fold(column)) && pattern.covers(table))
+    }
+
+    pub fn limits_tables(&self) -> bool {
+        !self.tables.is_empty()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.masks.is_empty() && self.tables.is_empty()
+    }
+
+    /// Whether `--tables` allows a key. Unlike a table's name, a key's keeps its letter case.
+    pub(crate) fn allows_key(&self, schema: &str, key: &str) -> bool {
+        let allows = |pattern: &TablePattern| {
+            pattern.matches_schema(schema)
+                && pattern
+                    .exact_table
+                    .as_ref()
+                    .is_none_or(|exact| exact.matches(key))
+        };
+        self.tables.is_empty() || self.tables.iter().any(allows)
+    }
+
+    /// The patterns of the column names that are masked in a table of the catalog.
+    pub(super) fn masked_names<'p>(
+        &'p self,
+        table: &'p Table,
+    ) -> impl Iterator<Item = &'p Pattern> {
+        let covering = self.masks.iter().filter(|(pattern, column)| {
+            // A view hides where its columns come from, so there a mask's column name alone decides.
+            pattern.covers(&table.entry.name) || (table.entry.is_view && column.as_str() != "*")
+        });
+        covering.map(|(_, column)| column)
+    }
+
+    pub(super) fn is_masked(&self, table: &Table, column: &str) -> bool {
+        self.masked_names(table)
+            .any(|pattern| pattern.matches(&fold(column)))
+    }
+
+    pub(super) fn cannot_tell(&self, what: &str, advice: &str) -> Error {
+        let flag = if self.tables.is_empty() {
+            "--mask"
+        } else {
+            "--tables"
+        };
+        Error::refused(format!(
+            "Refused: anydb cannot tell {what}, and this source is limited by {flag}. {advice}."
+        ))
+    }
+}
