@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /anydb
 COPY . .
-RUN scripts/setup --build && cargo build --locked --release
+RUN scripts/setup --build && cargo build --locked --profile dist
 
 FROM debian:bookworm-slim
 RUN apt-get update \
@@ -9,7 +9,7 @@ RUN apt-get update \
     unixodbc odbc-postgresql odbc-mariadb libsqliteodbc libpostgresql-jdbc-java libmariadb-java libh2-java \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home anydb
-COPY --from=build /anydb/target/release/anydb /usr/local/bin/
+COPY --from=build /anydb/target/dist/anydb /usr/local/bin/
 USER anydb
 WORKDIR /home/anydb
 ENTRYPOINT ["anydb"]

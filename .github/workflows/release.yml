@@ -20,7 +20,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: linux-${{ matrix.processor }}
-          path: target/dist/*.tar.gz*
+          path: target/archives/*.tar.gz*
 
   desktop:
     strategy:
@@ -35,16 +35,16 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-java@v4
         with: { distribution: temurin, java-version: 21 }
-      - run: cargo build --locked --release
+      - run: cargo build --locked --profile dist
       - name: Run the demo
         run: |
-          target/release/anydb driver install h2
-          target/release/anydb query --demo 'SELECT COUNT(*) FROM orders'
+          target/dist/anydb driver install h2
+          target/dist/anydb query --demo 'SELECT COUNT(*) FROM orders'
       - name: Pack
         run: |
           folder=anydb-${GITHUB_REF_NAME#v}-${{ matrix.name }}
           mkdir "$folder"
-          cp -r target/release/${{ matrix.binary }} README*.md LICENSE-* docs "$folder"
+          cp -r target/dist/${{ matrix.binary }} README*.md LICENSE-* docs "$folder"
           tar -czf "$folder.tar.gz" "$folder"
       - uses: actions/upload-artifact@v4
         with:

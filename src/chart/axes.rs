@@ -5,9 +5,9 @@ use plotters::coord::types::RangedCoordf64;
 
 use super::canvas::{TEXT, fitted, width};
 use super::data::{Axis, Chart};
-use super::figures::with_places;
+use super::numbers::with_places;
+use super::options::ChartKind;
 use super::time;
-use super::wishes::Kind;
 
 pub struct Scale {
     pub low: f64,
@@ -75,7 +75,7 @@ impl Scale {
             Axis::Numbers => {
                 let mut scale = Self::around(positions);
                 // Years take no separator.
-                if chart.kind != Kind::Scatter && low >= 1000.0 && high < 3000.0 {
+                if chart.kind != ChartKind::Scatter && low >= 1000.0 && high < 3000.0 {
                     scale
                         .marks
                         .iter_mut()

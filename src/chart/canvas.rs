@@ -59,7 +59,7 @@ pub fn fitted(text: &str, pixels: i32) -> String {
         .map(|c| if is_unprintable(c) { ' ' } else { c })
         .collect();
     let cut = |kept: usize| -> String {
-        let mark = (kept < all.len()).then_some(&'…');
+        let mark = if kept < all.len() { Some(&'…') } else { None };
         all[..kept - kept / 3]
             .iter()
             .chain(mark)

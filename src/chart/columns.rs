@@ -1,7 +1,7 @@
 //! Decides which column is the x, which the values and which the series.
 
+use super::options::{ChartKind, ChartOptions};
 use super::time;
-use super::wishes::{Kind, Wishes};
 use crate::model::{Error, Result, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,7 +12,7 @@ pub enum Content {
 }
 
 pub struct Roles {
-    pub kind: Kind,
+    pub kind: ChartKind,
     /// `None` for a single row of figures, whose labels are then the categories.
     pub x: Option<(usize, Content)>,
     pub values: Vec<usize>,
@@ -28,7 +28,11 @@ pub fn number(value: &Value) -> Option<f64> {
         Value::Decimal(text) | Value::Text(text) => text.trim().parse().ok()?,
         _ => return None,
     };
-    (number.abs() < LARGEST).then_some(number)
+    if number.abs() < LARGEST {
+        Some(number)
+    } else {
+        None
+    }
 }
 
 fn content(rows: &[Vec<Value>], column: usize) -> Content {
@@ -47,7 +51,7 @@ fn content(rows: &[Vec<Value>], column: usize) -> Content {
 }
 
 impl Roles {
-    pub fn new(labels: &[String], rows: &[Vec<Value>], wishes: &Wishes) -> Result<Self> {
+    pub fn new(labels: &[String], rows: &[Vec<Value>], options: &ChartOptions) -> Result<Self> {
         let find = |written: &String| {
             let exact = labels.iter().position(|label| label == written);
             exact
@@ -64,10 +68,10 @@ impl Roles {
                 })
         };
         let (x, series) = (
-            wishes.x.as_ref().map(find).transpose()?,
-            wishes.series.as_ref().map(find).transpose()?,
+            options.x.as_ref().map(find).transpose()?,
+            options.series.as_ref().map(find).transpose()?,
         );
-        let mut values = wishes.y.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let mut values = options.y.iter().map(find).collect::<Result<Vec<_>>>()?;
         let contents: Vec<_> = (0..labels.len())
             .map(|column| content(rows, column))
             .collect();
@@ -75,21 +79,22 @@ impl Roles {
             .filter(|column| ![x, series].contains(&Some(*column)) && !values.contains(column))
             .collect();
         let is_figure =
-            |column: &usize| contents[*column] == Content::Numbers && *column >= wishes.dimensions;
+            |column: &usize| contents[*column] == Content::Numbers && *column >= options.dimensions;
 
         let first_of = |wanted: Content| {
             free.iter()
                 .copied()
                 .find(|column| contents[*column] == wanted)
         };
-        let only_figures =
-            rows.len() == 1 && wishes.kind != Some(Kind::Scatter) && free.iter().all(is_figure);
-        let x = x.or_else(|| match wishes.kind {
-            Some(Kind::Scatter) => first_of(Content::Times).or(first_of(Content::Numbers)),
+        let only_figures = rows.len() == 1
+            && options.kind != Some(ChartKind::Scatter)
+            && free.iter().all(is_figure);
+        let x = x.or_else(|| match options.kind {
+            Some(ChartKind::Scatter) => first_of(Content::Times).or(first_of(Content::Numbers)),
             _ if only_figures => None,
             // As in `year, channel, total`.
             _ if free.len() > 2
-                && wishes.series.is_none()
+                && options.series.is_none()
                 && rows.len() > 1
                 && contents[free[0]] == Content::Numbers
                 && is_repeated(rows, free[0]) =>
@@ -101,10 +106,11 @@ impl Roles {
                 .or(free.first().copied()),
         });
         free.retain(|column| Some(*column) != x);
-        let splits = x.is_some_and(|x| is_repeated(rows, x)) || wishes.kind == Some(Kind::Scatter);
+        let splits =
+            x.is_some_and(|x| is_repeated(rows, x)) || options.kind == Some(ChartKind::Scatter);
         // A scatter's rows may each have a name, which makes no series.
         let is_shared =
-            |column: &usize| wishes.kind != Some(Kind::Scatter) || is_repeated(rows, *column);
+            |column: &usize| options.kind != Some(ChartKind::Scatter) || is_repeated(rows, *column);
         let series = series.or_else(|| {
             free.iter()
                 .copied()
@@ -118,7 +124,8 @@ impl Roles {
                 .collect();
             values.truncate(
                 if series.is_some()
-                    || matches!(wishes.kind, Some(Kind::Pie | Kind::Scatter)) && x.is_some()
+                    || matches!(options.kind, Some(ChartKind::Pie | ChartKind::Scatter))
+                        && x.is_some()
                 {
                     1
                 } else {
@@ -136,12 +143,14 @@ impl Roles {
             )));
         }
         let x = x.map(|column| (column, contents[column]));
-        let kind = wishes.kind.unwrap_or(match x {
-            Some((_, Content::Times)) if rows.len() > 1 => Kind::Line,
-            Some((column, Content::Numbers)) if is_measured(rows, column, series) => Kind::Scatter,
-            Some((_, Content::Numbers)) if rows.len() > 31 => Kind::Line,
-            _ if series.is_some() && rows.len() > 40 => Kind::StackedBar,
-            _ => Kind::Bar,
+        let kind = options.kind.unwrap_or(match x {
+            Some((_, Content::Times)) if rows.len() > 1 => ChartKind::Line,
+            Some((column, Content::Numbers)) if is_measured(rows, column, series) => {
+                ChartKind::Scatter
+            }
+            Some((_, Content::Numbers)) if rows.len() > 31 => ChartKind::Line,
+            _ if series.is_some() && rows.len() > 40 => ChartKind::StackedBar,
+            _ => ChartKind::Bar,
         });
         Ok(Self {
             kind,

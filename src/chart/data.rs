@@ -3,9 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::columns::{Content, Roles, number};
-use super::figures::figure;
+use super::numbers::format_number;
+use super::options::{ChartKind, ChartOptions};
 use super::time;
-use super::wishes::{Kind, Wishes};
 use crate::model::{Error, Result, Value};
 
 const MOST_CATEGORIES: usize = 40;
@@ -27,7 +27,7 @@ pub struct Series {
 }
 
 pub struct Chart {
-    pub kind: Kind,
+    pub kind: ChartKind,
     pub title: String,
     pub x_name: String,
     pub y_name: String,
@@ -50,8 +50,8 @@ fn label(value: &Value) -> String {
 }
 
 impl Chart {
-    pub fn new(labels: &[String], rows: &[Vec<Value>], wishes: &Wishes) -> Result<Self> {
-        let roles = Roles::new(labels, rows, wishes)?;
+    pub fn new(labels: &[String], rows: &[Vec<Value>], options: &ChartOptions) -> Result<Self> {
+        let roles = Roles::new(labels, rows, options)?;
         let x_name = roles
             .x
             .map(|(column, _)| labels[column].clone())
@@ -68,11 +68,16 @@ impl Chart {
             format!("{y_name} by {x_name}")
         };
         let axis = match (roles.kind, roles.x) {
-            (Kind::Line | Kind::Area | Kind::Scatter, Some((_, Content::Times))) => Axis::Times,
-            (Kind::Line | Kind::Area | Kind::Scatter, Some((_, Content::Numbers))) => Axis::Numbers,
+            (ChartKind::Line | ChartKind::Area | ChartKind::Scatter, Some((_, Content::Times))) => {
+                Axis::Times
+            }
+            (
+                ChartKind::Line | ChartKind::Area | ChartKind::Scatter,
+                Some((_, Content::Numbers)),
+            ) => Axis::Numbers,
             _ => Axis::Categories(Vec::new()),
         };
-        let title = wishes.title.clone().unwrap_or(described);
+        let title = options.title.clone().unwrap_or(described);
         let (series, positions, notes) = (Vec::new(), Vec::new(), Vec::new());
         let values = || {
             rows.iter().flat_map(|row| {
@@ -99,7 +104,7 @@ impl Chart {
             range,
         };
         chart.fill(labels, rows, &roles)?;
-        if chart.kind == Kind::Pie {
+        if chart.kind == ChartKind::Pie {
             chart.slice()?;
         } else {
             chart.keep_readable(
@@ -121,7 +126,7 @@ impl Chart {
         if roles
             .x
             .is_some_and(|(_, content)| content == Content::Times)
-            && self.kind != Kind::Pie
+            && self.kind != ChartKind::Pie
         {
             rows.sort_by(|a, b| {
                 place(a)
@@ -167,12 +172,16 @@ impl Chart {
         }
         self.positions.sort_by(f64::total_cmp);
         self.positions.dedup();
-        self.notes
-            .extend((missing > 0).then(|| format!("{missing} NULL value(s) are not drawn.")));
+        if missing > 0 {
+            self.notes
+                .push(format!("{missing} NULL value(s) are not drawn."));
+        }
         for (name, mut points) in series {
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             // Adding them up would be wrong for averages and ratios.
-            if self.kind != Kind::Scatter && points.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            if self.kind != ChartKind::Scatter
+                && points.windows(2).any(|pair| pair[0].0 == pair[1].0)
+            {
                 return Err(Error::input(format!(
                     "Several rows have the same {}. Aggregate with GROUP BY, or name the column that tells them apart as `series`.",
                     self.x_name
@@ -185,10 +194,9 @@ impl Chart {
                 .iter()
                 .filter_map(|name| time::days(name))
                 .collect();
-            self.notes.extend(
-                (self.kind != Kind::Pie && time::has_gap(&days))
-                    .then(|| "Periods with no row are left out.".into()),
-            );
+            if self.kind != ChartKind::Pie && time::has_gap(&days) {
+                self.notes.push("Periods with no row are left out.".into());
+            }
             let all_end_in = |end: &&str| {
                 days.len() == categories.len()
                     && categories
@@ -220,7 +228,7 @@ impl Chart {
         let size = |series: &Series| series.points.iter().map(|(_, y)| y.abs()).sum::<f64>();
         if self.series.len() > MOST_SERIES {
             self.series.sort_by(|a, b| size(b).total_cmp(&size(a)));
-            if self.kind == Kind::StackedBar {
+            if self.kind == ChartKind::StackedBar {
                 self.merge_smallest_series();
             } else {
                 self.notes.push(format!(
@@ -233,7 +241,7 @@ impl Chart {
         // A sequence stays readable with only some of its labels; named bars do not.
         if let Axis::Categories(names) = &self.axis
             && names.len() > MOST_CATEGORIES
-            && matches!(self.kind, Kind::Bar | Kind::StackedBar)
+            && matches!(self.kind, ChartKind::Bar | ChartKind::StackedBar)
             && !is_sequence
         {
             self.notes.push(format!(
@@ -243,7 +251,7 @@ impl Chart {
             self.keep_largest(MOST_CATEGORIES);
         }
         if matches!(self.axis, Axis::Times)
-            && self.kind != Kind::Scatter
+            && self.kind != ChartKind::Scatter
             && time::has_gap(&self.positions)
         {
             self.notes
@@ -284,7 +292,7 @@ impl Chart {
             .drain(most.min(sizes.len())..)
             .map(|(_, size)| size)
             .sum();
-        if self.kind != Kind::Pie {
+        if self.kind != ChartKind::Pie {
             sizes.sort_by_key(|(position, _)| *position);
         }
         *names = sizes.iter().map(|(old, _)| names[*old].clone()).collect();
@@ -333,7 +341,7 @@ impl Chart {
 
     pub fn summary(&self) -> String {
         let (least, most) = self.range;
-        let kind = Kind::NAMES[self.kind as usize].replace('_', " ");
+        let kind = ChartKind::NAMES[self.kind as usize].replace('_', " ");
         let by = if self.x_name.is_empty() {
             String::new()
         } else {
@@ -344,7 +352,7 @@ impl Chart {
         } else {
             String::new()
         };
-        let range = format!("from {} to {}", figure(least), figure(most));
+        let range = format!("from {} to {}", format_number(least), format_number(most));
         format!(
             "{kind} chart of {}{by}: {} rows{series}, {range}. {}",
             self.y_name,

@@ -11,9 +11,9 @@ use super::canvas::{
     write_sized,
 };
 use super::data::{Axis, Chart};
-use super::figures::figure;
+use super::numbers::format_number;
+use super::options::ChartKind;
 use super::time;
-use super::wishes::Kind;
 use crate::model::{Error, Result};
 
 const WIDTH: i32 = 1100;
@@ -30,7 +30,7 @@ pub fn draw(chart: &Chart) -> Result<String> {
     let mut svg = String::new();
     let rows = if is_sideways(chart) {
         chart.positions.len()
-            * if chart.kind == Kind::Bar {
+            * if chart.kind == ChartKind::Bar {
                 chart.series.len().min(2)
             } else {
                 1
@@ -59,7 +59,7 @@ fn is_sideways(chart: &Chart) -> bool {
         .map(|name| width(name) + TEXT)
         .max()
         .unwrap_or(0);
-    matches!(chart.kind, Kind::Bar | Kind::StackedBar)
+    matches!(chart.kind, ChartKind::Bar | ChartKind::StackedBar)
         && !is_sequence
         && widest * names.len() as i32 > WIDTH - 5 * MARGIN
 }
@@ -100,7 +100,7 @@ fn draw_page(page: &Area<'_>, chart: &Chart, height: i32) -> Drawn {
         bottom -= LINE;
     }
     let body = page.margin(top, height - bottom, MARGIN, MARGIN);
-    if chart.kind == Kind::Pie {
+    if chart.kind == ChartKind::Pie {
         draw_pie(&body, chart)
     } else {
         draw_plot(&body, chart)
@@ -159,7 +159,7 @@ fn draw_pie(body: &Area<'_>, chart: &Chart) -> Drawn {
         )?;
         write(
             body,
-            &figure(*size),
+            &format_number(*size),
             (WIDTH - 2 * MARGIN - 80, y),
             Align::Right,
             INK,
@@ -180,7 +180,7 @@ fn bars(chart: &Chart) -> Vec<Bar> {
         .flat_map(|(number, series)| series.points.iter().map(move |point| (number, *point)));
     let bar = |(number, (x, y)): (usize, (f64, f64))| {
         let stack = stacks.entry((x as usize, y < 0.0)).or_default();
-        let start = if chart.kind == Kind::StackedBar {
+        let start = if chart.kind == ChartKind::StackedBar {
             std::mem::replace(stack, *stack + y)
         } else {
             0.0
@@ -196,11 +196,11 @@ fn draw_plot(body: &Area<'_>, chart: &Chart) -> Drawn {
     let ends = bars.iter().map(|(.., end)| *end);
     // Lengths and areas are compared, so they start at zero; a line does unless that would flatten it.
     let is_narrow = ends.clone().fold(f64::MAX, f64::min) > ends.clone().fold(0.0, f64::max) * 0.5;
-    let from_zero = chart.kind != Kind::Scatter && !(chart.kind == Kind::Line && is_narrow);
-    let (values, places) = (
-        Scale::around(ends.chain(from_zero.then_some(0.0))),
-        Scale::along(chart, full_width - 100),
-    );
+    let from_zero =
+        chart.kind != ChartKind::Scatter && !(chart.kind == ChartKind::Line && is_narrow);
+    let baseline = if from_zero { Some(0.0) } else { None };
+    let values = Scale::around(ends.chain(baseline));
+    let places = Scale::along(chart, full_width - 100);
     let (mut across, mut up) = if sideways {
         (values, places)
     } else {
@@ -257,7 +257,7 @@ fn draw_plot(body: &Area<'_>, chart: &Chart) -> Drawn {
     }
     for (at, label) in &across.marks {
         let x = pixel(*at, up.low).0;
-        if sideways || chart.kind == Kind::Scatter {
+        if sideways || chart.kind == ChartKind::Scatter {
             body.draw(&PathElement::new(
                 [(x, 14), (x, floor)],
                 if sideways && *at == 0.0 { MUTED } else { GRID },
@@ -287,7 +287,7 @@ fn draw_plot(body: &Area<'_>, chart: &Chart) -> Drawn {
         MUTED,
     )?;
 
-    if matches!(chart.kind, Kind::Bar | Kind::StackedBar) {
+    if matches!(chart.kind, ChartKind::Bar | ChartKind::StackedBar) {
         return draw_bars(body, chart, &bars, sideways, |place, value| {
             if sideways {
                 pixel(value, place)
@@ -303,32 +303,36 @@ fn draw_plot(body: &Area<'_>, chart: &Chart) -> Drawn {
                 .iter()
                 .map(move |point| Circle::new(*point, radius, colour.mix(opacity).filled()))
         };
-        if chart.kind == Kind::Scatter {
+        if chart.kind == ChartKind::Scatter {
             plot.draw_series(dots(if series.points.len() > 500 { 3 } else { 5 }, 0.6))?;
             continue;
         }
         for run in runs(chart, &series.points) {
-            if chart.kind == Kind::Area {
+            if chart.kind == ChartKind::Area {
                 plot.draw_series(AreaSeries::new(run.iter().copied(), 0.0, colour.mix(0.22)))?;
             }
             plot.draw_series(LineSeries::new(
                 run.iter().copied(),
                 colour.stroke_width(if series.points.len() > 200 { 1 } else { 3 }),
             ))?;
-            plot.draw_series(
-                run.iter()
-                    .filter(|_| run.len() == 1)
-                    .map(|point| Circle::new(*point, 3, colour.filled())),
-            )?;
+            // A line through one point would not show.
+            if let [point] = run {
+                plot.draw_series([Circle::new(*point, 3, colour.filled())])?;
+            }
         }
-        plot.draw_series(dots(4, 1.0).filter(|_| chart.positions.len() <= 40))?;
+        if chart.positions.len() <= 40 {
+            plot.draw_series(dots(4, 1.0))?;
+        }
     }
     Ok(())
 }
 
 /// A line's unbroken stretches: it breaks at a NULL, and at a period with no row.
 fn runs<'c>(chart: &'c Chart, points: &'c [(f64, f64)]) -> impl Iterator<Item = &'c [(f64, f64)]> {
-    let step = time::usual_step(&chart.positions).filter(|_| !matches!(chart.axis, Axis::Numbers));
+    let step = match chart.axis {
+        Axis::Numbers => None,
+        _ => time::usual_step(&chart.positions),
+    };
     points.chunk_by(move |a, b| match step {
         Some(step) => b.0 - a.0 <= step * 1.5,
         None => {
@@ -345,7 +349,7 @@ fn draw_bars(
     sideways: bool,
     pixel: impl Fn(f64, f64) -> (i32, i32),
 ) -> Drawn {
-    let abreast = if chart.kind == Kind::Bar {
+    let abreast = if chart.kind == ChartKind::Bar {
         chart.series.len()
     } else {
         1
@@ -359,8 +363,8 @@ fn draw_bars(
     let room = (next.0 - origin.0).abs().max((next.1 - origin.1).abs())
         * if abreast == 1 { 4 } else { 3 }
         / 3;
-    let has_figures = chart.kind == Kind::Bar
-        && bars.iter().all(|(.., end)| if sideways { TEXT - 2 } else { width(&figure(*end)) * 7 / 8 } <= room);
+    let has_figures = chart.kind == ChartKind::Bar
+        && bars.iter().all(|(.., end)| if sideways { TEXT - 2 } else { width(&format_number(*end)) * 7 / 8 } <= room);
     for (series, place, start, end) in bars {
         let middle = place + ((series % abreast) as f64 - (abreast - 1) as f64 / 2.0) * thickness;
         let (near, far) = (
@@ -378,12 +382,17 @@ fn draw_bars(
         // A negative bar's figure goes on the free side of the zero line.
         let (x, y) = pixel(middle, end.max(0.0));
         match (has_figures, sideways) {
-            (true, true) => {
-                write_sized(body, &figure(*end), (x + 6, y), Align::Left, INK, TEXT - 2)?
-            }
+            (true, true) => write_sized(
+                body,
+                &format_number(*end),
+                (x + 6, y),
+                Align::Left,
+                INK,
+                TEXT - 2,
+            )?,
             (true, false) => write_sized(
                 body,
-                &figure(*end),
+                &format_number(*end),
                 (x, y - 11),
                 Align::Centre,
                 INK,

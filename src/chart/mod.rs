@@ -5,29 +5,46 @@ mod canvas;
 mod columns;
 mod data;
 mod draw;
-mod figures;
+mod numbers;
+mod options;
+#[cfg(feature = "charts")]
 mod raster;
 mod time;
-mod wishes;
 
-pub use wishes::{Kind, Wishes};
+pub use options::{ChartKind, ChartOptions};
 
 use crate::model::{Result, Value};
+
+#[deprecated(note = "renamed to `ChartKind`")]
+pub use options::ChartKind as Kind;
+#[deprecated(note = "renamed to `ChartOptions`")]
+pub type Wishes = ChartOptions;
 
 pub struct Picture {
     pub svg: String,
     pub png: Vec<u8>,
-    /// One line on what it shows, and on what it leaves out.
+    /// One line that says what the chart shows, and what it leaves out.
     pub summary: String,
 }
 
 /// The labels must differ from each other, and there must be a row.
-pub fn render(labels: &[String], rows: &[Vec<Value>], wishes: &Wishes) -> Result<Picture> {
-    let chart = data::Chart::new(labels, rows, wishes)?;
+pub fn render(labels: &[String], rows: &[Vec<Value>], options: &ChartOptions) -> Result<Picture> {
+    let chart = data::Chart::new(labels, rows, options)?;
     let (svg, png) = raster::finish(&draw::draw(&chart)?)?;
     Ok(Picture {
         svg,
         png,
         summary: chart.summary(),
     })
+}
+
+#[cfg(not(feature = "charts"))]
+mod raster {
+    use crate::model::{Error, Result};
+
+    pub fn finish(_: &str) -> Result<(String, Vec<u8>)> {
+        Err(Error::setup(
+            "This build of anydb cannot draw charts. `cargo install` makes one that can.",
+        ))
+    }
 }

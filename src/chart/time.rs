@@ -31,7 +31,11 @@ pub fn usual_step(positions: &[f64]) -> Option<f64> {
     let steps: Vec<_> = positions.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let least = steps.iter().copied().reduce(f64::min)?;
     // Months differ in length by a tenth.
-    (steps.iter().filter(|step| **step < least * 1.15).count() * 2 >= steps.len()).then_some(least)
+    let regular = steps.iter().filter(|step| **step < least * 1.15).count();
+    if regular * 2 < steps.len() {
+        return None;
+    }
+    Some(least)
 }
 
 pub fn has_gap(positions: &[f64]) -> bool {
@@ -56,9 +60,9 @@ pub fn ticks(positions: &[f64], most: usize) -> Vec<(f64, String)> {
         .map(|count| (count.years(), f64::from(count) * 366.0, "%Y"));
     let mut steps = minutes.into_iter().chain(days).chain(months).chain(years);
     let fits = |(_, length, _): &(Span, f64, &str)| {
-        *length >= finest && (high - low) / length < most as f64
+        high > low && *length >= finest && (high - low) / length < most as f64
     };
-    let Some((step, length, pattern)) = steps.find(fits).filter(|_| high > low) else {
+    let Some((step, length, pattern)) = steps.find(fits) else {
         return vec![(*low, moment(*low).date().to_string())];
     };
     let first = moment(*low).date();

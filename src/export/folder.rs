@@ -70,6 +70,7 @@ impl Destination {
         &self.extension
     }
 
+    #[cfg(feature = "binary-exports")]
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }

@@ -1,12 +1,11 @@
 //! Writes a whole result to a file, as it streams in, with its values exact.
 
 mod folder;
+#[cfg(feature = "binary-exports")]
 mod parquet;
 mod text;
+#[cfg(feature = "binary-exports")]
 mod xlsx;
-
-use std::fs::File;
-use std::path::Path;
 
 pub use folder::Destination;
 pub use text::csv_field;
@@ -24,11 +23,19 @@ pub trait Writer {
 
 /// The columns' labels must differ from each other.
 pub fn writer(destination: &Destination, columns: &[Column]) -> Result<Box<dyn Writer>> {
-    let (file, scratch): (File, &Path) = (destination.draft()?, destination.folder());
+    let file = destination.draft()?;
     Ok(match destination.extension() {
         "csv" => Box::new(text::Csv::new(file, columns)?),
-        "xlsx" => Box::new(xlsx::Xlsx::new(file, scratch, columns)?),
-        "parquet" => Box::new(parquet::Parquet::new(file, scratch, columns)?),
+        #[cfg(feature = "binary-exports")]
+        "xlsx" => Box::new(xlsx::Xlsx::new(file, destination.folder(), columns)?),
+        #[cfg(feature = "binary-exports")]
+        "parquet" => Box::new(parquet::Parquet::new(file, destination.folder(), columns)?),
+        #[cfg(not(feature = "binary-exports"))]
+        "xlsx" | "parquet" => {
+            return Err(Error::setup(
+                "This build of anydb exports only .csv and .jsonl. `cargo install` makes one with every format.",
+            ));
+        }
         _ => Box::new(text::JsonLines::new(file, columns)),
     })
 }

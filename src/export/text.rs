@@ -55,7 +55,9 @@ fn looks_like_formula(text: &str) -> bool {
 impl Writer for Csv {
     fn row(&mut self, row: &[Value]) -> Result<usize> {
         for (position, value) in row.iter().enumerate() {
-            self.line.extend((position > 0).then_some(','));
+            if position > 0 {
+                self.line.push(',');
+            }
             match (value, value.text()) {
                 (Value::Text(text), _) if looks_like_formula(text) => {
                     self.defused += 1;
@@ -73,11 +75,14 @@ impl Writer for Csv {
 
     fn finish(mut self: Box<Self>, _: &dyn Fn() -> Result<()>) -> Result<Vec<String>> {
         self.file.flush().map_err(failed)?;
+        if self.defused == 0 {
+            return Ok(Vec::new());
+        }
         let note = format!(
             "{} cell(s) start like a formula, so each has a ' before it to stay text in a spreadsheet. The other formats keep them as they are.",
             self.defused
         );
-        Ok(Vec::from_iter((self.defused > 0).then_some(note)))
+        Ok(vec![note])
     }
 }
 

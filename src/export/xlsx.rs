@@ -160,11 +160,14 @@ impl Writer for Xlsx {
             .set_zip_compression_level(1)
             .save_to_writer(std::io::BufWriter::new(&self.file))
             .map_err(failed)?;
+        if self.sheets == 1 {
+            return Ok(Vec::new());
+        }
         let note = format!(
             "A sheet holds {} rows, so the result runs over {} sheets.",
             ROWS_IN_A_SHEET - 1,
             self.sheets
         );
-        Ok(Vec::from_iter((self.sheets > 1).then_some(note)))
+        Ok(vec![note])
     }
 }

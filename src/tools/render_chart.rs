@@ -7,7 +7,7 @@ use super::export_query::destination;
 use super::rows::unique_labels;
 use super::{Answer, Context, Impact, Offer, Param, Tool, query_metric};
 use crate::bridge::{Fetch, Rows};
-use crate::chart::{Kind, Wishes, render};
+use crate::chart::{ChartKind, ChartOptions, render};
 use crate::metrics::Compiled;
 use crate::model::{Error, Result};
 use crate::source::Query;
@@ -42,7 +42,7 @@ impl Tool for RenderChart {
             } else {
                 query.required()
             },
-            Param::text("type", "").with("enum", Kind::NAMES),
+            Param::text("type", "").with("enum", ChartKind::NAMES),
         ];
         params.extend(["x", "y", "series", "title"].map(|name| Param::text(name, "")));
         if offer.has_metrics() {
@@ -69,7 +69,7 @@ impl Tool for RenderChart {
         let kind = arguments
             .text("type")?
             .as_deref()
-            .map(Kind::named)
+            .map(ChartKind::named)
             .transpose()?;
         let file = arguments
             .text("file")?
@@ -138,7 +138,7 @@ impl Tool for RenderChart {
         let picture = render(
             &labels,
             &result.rows,
-            &Wishes {
+            &ChartOptions {
                 kind,
                 x,
                 y,

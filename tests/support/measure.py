@@ -15,11 +15,11 @@ from .engines import ENGINES, Engine
 from .machine import ROOT
 
 
-def use_release_build() -> None:
-    """Runs this script again on an optimised binary, unless ANYDB_BIN names one."""
+def use_dist_build() -> None:
+    """Runs this script again on the binary that is shipped, unless ANYDB_BIN names one."""
     if "ANYDB_BIN" not in os.environ:
-        subprocess.run(["cargo", "build", "--locked", "--release"], cwd=ROOT, check=True)
-        binary = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "anydb"
+        subprocess.run(["cargo", "build", "--locked", "--profile=dist"], cwd=ROOT, check=True)
+        binary = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "dist" / "anydb"
         os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "ANYDB_BIN": str(binary)})
 
 

@@ -36,7 +36,7 @@ pub struct Parquet {
 
 /// One column of a row group.
 #[derive(Default)]
-struct Cells {
+struct ColumnChunk {
     text: Vec<u8>,
     lengths: Vec<u32>,
 }
@@ -180,8 +180,8 @@ fn field(name: &str, shape: Shape) -> Result<Type, ParquetError> {
         .build()
 }
 
-fn read_group(spool: &mut BufReader<File>, width: usize) -> std::io::Result<Vec<Cells>> {
-    let mut group: Vec<_> = (0..width).map(|_| Cells::default()).collect();
+fn read_group(spool: &mut BufReader<File>, width: usize) -> std::io::Result<Vec<ColumnChunk>> {
+    let mut group: Vec<_> = (0..width).map(|_| ColumnChunk::default()).collect();
     let mut bytes = 0;
     while bytes < GROUP_BYTES && !spool.fill_buf()?.is_empty() {
         for cells in &mut group {
@@ -199,7 +199,7 @@ fn read_group(spool: &mut BufReader<File>, width: usize) -> std::io::Result<Vec<
     Ok(group)
 }
 
-impl Cells {
+impl ColumnChunk {
     fn write(
         &self,
         column: &mut SerializedColumnWriter<'_>,

@@ -81,8 +81,11 @@ impl Shape {
     /// Days for a date, else microseconds; `None` if they do not hold the value exactly.
     pub fn ticks(self, text: &str) -> Option<i64> {
         let instant = match self {
+            // jiff would take the date of a timestamp, and the clock of a zoned time, and drop the rest.
+            Self::Date if text.len() != 10 => return None,
+            Self::Time if text.contains(['+', '-', 'Z']) => return None,
             Self::Date => {
-                let date = text.parse::<Date>().ok().filter(|_| text.len() == 10)?;
+                let date = text.parse::<Date>().ok()?;
                 return Some(
                     date.duration_since(jiff::civil::date(1970, 1, 1))
                         .as_hours()
@@ -90,10 +93,7 @@ impl Shape {
                 );
             }
             Self::Time => {
-                let time = text
-                    .parse::<Time>()
-                    .ok()
-                    .filter(|_| !text.contains(['+', '-', 'Z']))?;
+                let time = text.parse::<Time>().ok()?;
                 TimeZone::UTC
                     .to_timestamp(jiff::civil::date(1970, 1, 1).to_datetime(time))
                     .ok()?
@@ -103,7 +103,10 @@ impl Shape {
                 .ok()?,
             _ => text.parse::<Timestamp>().ok()?,
         };
-        (instant.subsec_nanosecond() % 1_000 == 0).then(|| instant.as_microsecond())
+        if instant.subsec_nanosecond() % 1_000 != 0 {
+            return None;
+        }
+        Some(instant.as_microsecond())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
 /// With thousands separators, and no more places than matter.
-pub fn figure(number: f64) -> String {
+pub fn format_number(number: f64) -> String {
     let places = if number.fract() == 0.0 {
         0
     } else {

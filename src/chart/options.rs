@@ -3,7 +3,7 @@
 use crate::model::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ChartKind {
     Bar,
     StackedBar,
     Line,
@@ -12,7 +12,7 @@ pub enum Kind {
     Scatter,
 }
 
-impl Kind {
+impl ChartKind {
     pub const NAMES: [&str; 6] = ["bar", "stacked_bar", "line", "area", "pie", "scatter"];
     const ALL: [Self; 6] = [
         Self::Bar,
@@ -41,8 +41,8 @@ impl Kind {
 }
 
 #[derive(Debug, Default)]
-pub struct Wishes {
-    pub kind: Option<Kind>,
+pub struct ChartOptions {
+    pub kind: Option<ChartKind>,
     pub x: Option<String>,
     pub y: Vec<String>,
     pub series: Option<String>,
