@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use serde_json::{Map, Value, json};
 
 use super::{AllFlags, Invocation};
-use crate::config::{Given, ServerSettings};
+use crate::config::{LaunchArgs, ServerSettings};
 use crate::model::{Error, Result};
 
 /// What finds the drivers. Clients start a server without the shell's variables.
@@ -83,24 +83,24 @@ impl Client {
     fn local_entry(self, invocation: &Invocation) -> Result<Value> {
         let program = std::env::current_exe()
             .map_err(|error| Error::setup(format!("Cannot find anydb's own path: {error}")))?;
-        let given = Given::new(&invocation.matches, &invocation.environment)?;
+        let launch = LaunchArgs::new(&invocation.matches, &invocation.environment)?;
         let needed = DRIVER_VARIABLES.into_iter().filter_map(|name| {
             Some((
                 name.to_owned(),
                 invocation.environment.get(name)?.to_owned(),
             ))
         });
-        let env: Map<_, _> = given
+        let env: Map<_, _> = launch
             .variables
             .into_iter()
             .chain(needed)
             .map(|(name, value)| (name, value.into()))
             .collect();
-        for variable in given.withheld {
+        for variable in launch.withheld {
             eprintln!("{variable} is set here and is not printed: add it to the entry's `env`.");
         }
         let mut entry =
-            json!({ "command": program.display().to_string(), "args": given.arguments });
+            json!({ "command": program.display().to_string(), "args": launch.arguments });
         if !env.is_empty() {
             entry["env"] = env.into();
         }

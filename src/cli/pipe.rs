@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{AllFlags, Invocation, block_on};
-use crate::config::{Bridged, read_bridged};
+use crate::config::{McpServer, read_mcp_config};
 use crate::model::{Error, Result};
 use crate::tools::Toolbox;
 use crate::transport::pipe::{self, Served};
@@ -40,11 +40,15 @@ impl PipeCommand {
         .any(|id| {
             invocation.matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine)
         });
-        let usual = environment
-            .get("MCP_CONFIG")
-            .map(PathBuf::from)
-            .or(Some("mcp_config.json".into()).filter(|path: &PathBuf| path.is_file()));
-        let served = match self.file.or(usual.filter(|_| !has_flags)) {
+        let usual = PathBuf::from("mcp_config.json");
+        let file = match (self.file, environment.get("MCP_CONFIG")) {
+            (Some(file), _) => Some(file),
+            _ if has_flags => None,
+            (_, Some(named)) => Some(named.into()),
+            _ if usual.is_file() => Some(usual),
+            _ => None,
+        };
+        let served = match file {
             Some(script)
                 if script
                     .extension()
@@ -52,10 +56,10 @@ impl PipeCommand {
             {
                 Served::Others(vec![(
                     "script".into(),
-                    Bridged::python_script(&script, environment),
+                    McpServer::python_script(&script, environment),
                 )])
             }
-            Some(file) => Served::Others(read_bridged(&file, environment)?),
+            Some(file) => Served::Others(read_mcp_config(&file, environment)?),
             None if settings.sources.is_empty() => {
                 return Err(Error::setup(
                     "There is nothing to serve. Give connection flags or --demo, or write an mcp_config.json.",

@@ -1,4 +1,4 @@
-//! `anydb.toml`.
+//! Reads `anydb.toml` into layers of settings. An error names its line and key.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -6,23 +6,25 @@ use std::path::Path;
 use clap::Args;
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};
 
-use super::layer::{self, Layer};
+use super::key::{Key, keys};
+use super::layer::Layer;
 use super::{ApiKey, Environment, ServerFlags, SourceFlags, TableNote};
 use crate::model::{Error, Permissions, Result};
 use crate::platform::folders;
 use crate::profile::{line_at, parse_toml, read_text};
 
-type Keys = IndexMap<Spanned<String>, Value>;
+type Section = IndexMap<Spanned<String>, Value>;
 const NOTES: &str = "notes";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
-    server: Keys,
-    defaults: Keys,
-    sources: IndexMap<String, Keys>,
+    server: Section,
+    defaults: Section,
+    sources: IndexMap<String, Section>,
     keys: IndexMap<String, WrittenKey>,
 }
 
@@ -55,7 +57,7 @@ impl ConfigFile {
     pub fn read(path: &Path, environment: &Environment) -> Result<Self> {
         let text = read_text(path)?;
         let written: Written = parse_toml(&path.display().to_string(), &text)?;
-        let reader = Reader {
+        let reader = FileReader {
             path,
             text: &text,
             environment,
@@ -107,15 +109,15 @@ impl ConfigFile {
             .iter()
             .find(|name| !self.sources.iter().any(|entry| is_named(entry, name)))
         {
-            return Err(Error::setup(match self.sources.is_empty() {
-                true => format!(
+            if self.sources.is_empty() {
+                return Err(Error::setup(format!(
                     "--source {name}: no file with sources is read. Name one with --config."
-                ),
-                false => format!(
-                    "--source {name}: the configuration file has no such source. It has: {}.",
-                    self.source_names().join(", ")
-                ),
-            }));
+                )));
+            }
+            return Err(Error::setup(format!(
+                "--source {name}: the configuration file has no such source. It has: {}.",
+                self.source_names().join(", ")
+            )));
         }
         let is_picked = |entry: &&SourceEntry| {
             names.is_empty() || names.iter().any(|name| is_named(entry, name))
@@ -124,13 +126,13 @@ impl ConfigFile {
     }
 }
 
-struct Reader<'a> {
+struct FileReader<'a> {
     path: &'a Path,
     text: &'a str,
     environment: &'a Environment,
 }
 
-impl Reader<'_> {
+impl FileReader<'_> {
     fn wrong(&self, offset: usize, key: &str, cause: impl std::fmt::Display) -> Error {
         Error::setup(format!(
             "{}, line {}, key `{key}`: {cause}",
@@ -139,7 +141,7 @@ impl Reader<'_> {
         ))
     }
 
-    fn source(&self, name: String, mut keys: Keys) -> Result<SourceEntry> {
+    fn source(&self, name: String, mut keys: Section) -> Result<SourceEntry> {
         let position = keys
             .keys()
             .position(|key| key.get_ref().eq_ignore_ascii_case(NOTES));
@@ -186,41 +188,36 @@ impl Reader<'_> {
         })
     }
 
-    fn layer<F: Args>(&self, keys: Keys) -> Result<Layer> {
-        let flags = layer::command::<F>();
+    fn layer<F: Args + DeserializeOwned>(&self, section: Section) -> Result<Layer> {
+        let known = keys::<F>();
         let mut layer = Layer::default();
-        for (key, value) in keys {
-            let wrong = |cause: String| self.wrong(key.span().start, key.get_ref(), cause);
-            let name = key.get_ref().trim().to_lowercase().replace('_', "-");
-            let flag = flags.get_arguments().find(|flag| layer::spellings(flag).any(|known| known == name)).ok_or_else(|| {
-                let nearest = flags.get_arguments().map(layer::long).min_by_key(|known| strsim::damerau_levenshtein(known, &name));
-                let nearest = nearest.unwrap_or_default().replace('-', "_");
-                wrong(format!("this section has no such key; the nearest is `{nearest}`. Keys are the flags' names, with underscores."))
-            })?;
-            let texts = texts(value).map_err(wrong)?;
-            let mut values = texts
-                .iter()
-                .map(|text| self.environment.expand(text))
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(wrong)?;
-            if layer::long(flag) == "tables"
-                && values
-                    .iter()
-                    .all(|value| value.replace(',', "").trim().is_empty())
-            {
-                return Err(wrong(
-                    "an empty list would allow no table. Name some, or leave the key out.".into(),
-                ));
-            }
-            for path in values
-                .iter_mut()
-                .filter(|value| layer::is_path(flag, value.trim()))
-            {
-                *path = self.beside_file(path.trim());
-            }
-            layer.set::<F>(flag, values).map_err(wrong)?;
+        for (name, value) in section {
+            let wrong = |cause: String| self.wrong(name.span().start, name.get_ref(), cause);
+            let key = find_key(&known, name.get_ref()).map_err(wrong)?;
+            let values = self.values(key, value).map_err(wrong)?;
+            layer.set::<F>(key, values).map_err(wrong)?;
         }
         Ok(layer)
+    }
+
+    /// A key's values, with variables filled in and paths resolved.
+    fn values(&self, key: &Key, written: Value) -> Result<Vec<String>, String> {
+        let mut values = Vec::new();
+        for text in texts(written)? {
+            let value = self.environment.expand(&text)?;
+            if key.is_path(value.trim()) {
+                values.push(self.beside_file(value.trim()));
+            } else {
+                values.push(value);
+            }
+        }
+        let is_blank = |value: &String| value.replace(',', "").trim().is_empty();
+        if key.name() == "tables" && values.iter().all(is_blank) {
+            return Err(
+                "an empty list would allow no table. Name some, or leave the key out.".into(),
+            );
+        }
+        Ok(values)
     }
 
     /// Clients start anydb in any folder, so a relative path starts at the file.
@@ -233,6 +230,24 @@ impl Reader<'_> {
             .display()
             .to_string()
     }
+}
+
+fn find_key<'a>(known: &'a [Key], written: &str) -> Result<&'a Key, String> {
+    let name = written.trim().to_lowercase().replace('_', "-");
+    if let Some(key) = known
+        .iter()
+        .find(|key| key.spellings().any(|spelling| spelling == name))
+    {
+        return Ok(key);
+    }
+    let nearest = known
+        .iter()
+        .map(Key::name)
+        .min_by_key(|other| strsim::damerau_levenshtein(other, &name));
+    Err(format!(
+        "this section has no such key; the nearest is `{}`. Keys are the flags' names, with underscores.",
+        nearest.unwrap_or_default().replace('-', "_")
+    ))
 }
 
 /// A list gives a value for each item, and a table a `KEY=VALUE` for each key.

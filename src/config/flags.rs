@@ -1,12 +1,14 @@
-//! Every setting, declared once as a flag. Variables and `anydb.toml` keys take the same names.
+//! Every setting, declared once: clap reads it as a flag, and serde as a key of the stacked layers.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
-use clap::{Args, value_parser};
+use clap::{Args, FromArgMatches};
+use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
 
+use super::key::command;
+use super::value::{self, de};
 use crate::model::{Bridge, Permissions, Secret};
 
 pub(super) const CONNECTION: &str = "Connection";
@@ -30,23 +32,27 @@ pub struct FileFlags {
     pub demo: bool,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args, Deserialize)]
+#[serde(default)]
 pub struct ProfileFlags {
     /// A folder of profiles that add to or override the built-in ones (repeatable)
     #[arg(long, value_name = "DIR", help_heading = DRIVERS)]
     pub profile_dir: Vec<PathBuf>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Args, Deserialize)]
+#[serde(default)]
 pub struct SourceFlags {
     /// The kind of database; `anydb profiles` lists them
     #[arg(long = "type", id = "type", value_name = "TYPE", help_heading = CONNECTION)]
+    #[serde(rename = "type")]
     pub kind: Option<String>,
     /// The server's name or address [default: localhost]
     #[arg(long, help_heading = CONNECTION)]
     pub host: Option<String>,
     /// The server's port [default: the profile's]
-    #[arg(long, help_heading = CONNECTION)]
+    #[arg(long, value_parser = value::port, help_heading = CONNECTION)]
+    #[serde(deserialize_with = "de::port")]
     pub port: Option<u16>,
     /// The account
     #[arg(long, help_heading = CONNECTION)]
@@ -89,7 +95,8 @@ pub struct SourceFlags {
     pub ssh_option: Vec<String>,
 
     /// jdbc or odbc [default: the one whose driver is present]
-    #[arg(long, value_name = "BRIDGE", value_parser = bridge, help_heading = DRIVERS)]
+    #[arg(long, value_name = "BRIDGE", value_parser = value::bridge, help_heading = DRIVERS)]
+    #[serde(deserialize_with = "de::bridge")]
     pub via: Option<Bridge>,
     /// The vendor's JDBC jar, or a folder of jars (repeatable)
     #[arg(long, alias = "jars", value_name = "PATH", help_heading = DRIVERS)]
@@ -101,6 +108,7 @@ pub struct SourceFlags {
     #[arg(long, value_name = "NAME", help_heading = DRIVERS)]
     pub odbc_encoding: Option<String>,
     #[command(flatten)]
+    #[serde(flatten)]
     pub profiles: ProfileFlags,
     /// The Java runtime to load [default: one beside anydb, then JAVA_HOME, then the PATH]
     #[arg(long, value_name = "DIR", help_heading = DRIVERS)]
@@ -113,14 +121,17 @@ pub struct SourceFlags {
     pub oracle_client_path: Option<String>,
 
     /// safe (read; the default), readwrite (also insert and update), full, or custom
-    #[arg(long, value_name = "MODE", value_parser = Permissions::from_mode, help_heading = POLICY)]
+    #[arg(long, value_name = "MODE", value_parser = value::mode, help_heading = POLICY)]
+    #[serde(deserialize_with = "de::mode")]
     pub permission_mode: Option<Permissions>,
     /// A list from read, insert, update, delete and ddl; it beats the mode
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = permission, help_heading = POLICY)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = value::permission, help_heading = POLICY)]
+    #[serde(deserialize_with = "de::permissions")]
     pub permissions: Vec<Permissions>,
     /// The same as --permission-mode full
     #[arg(long, alias = "allow-write", num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = POLICY)]
+          value_name = "BOOL", value_parser = value::switch, help_heading = POLICY)]
+    #[serde(deserialize_with = "de::switch")]
     pub danger_allow_write: Option<bool>,
     /// Hide a column's values in every answer; `*` is a wildcard (repeatable)
     #[arg(long, alias = "masks", value_name = "TABLE.COLUMN", value_delimiter = ',', help_heading = POLICY)]
@@ -133,39 +144,50 @@ pub struct SourceFlags {
     pub audit_log: Option<PathBuf>,
 
     /// Rows in an answer
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..), help_heading = LIMITS)]
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = value::positive, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::positive")]
     pub max_rows: u32,
     /// Bytes in an answer
-    #[arg(long, value_name = "N", default_value_t = 48_000, value_parser = value_parser!(u32).range(500..), help_heading = LIMITS)]
+    #[arg(long, value_name = "N", default_value_t = 48_000, value_parser = value::answer_bytes, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::answer_bytes")]
     pub max_bytes: u32,
     /// Characters in a cell
-    #[arg(long, value_name = "N", default_value_t = 2_000, value_parser = value_parser!(u32).range(1..), help_heading = LIMITS)]
+    #[arg(long, value_name = "N", default_value_t = 2_000, value_parser = value::positive, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::positive")]
     pub max_cell_chars: u32,
     /// Columns shown of a wide table
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..), help_heading = LIMITS)]
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value::positive, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::positive")]
     pub max_columns: u32,
     /// Stop a call after this long
-    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds, help_heading = LIMITS)]
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = value::seconds, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::seconds")]
     pub query_timeout: Duration,
     /// Stop an export after this long
-    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds, help_heading = LIMITS)]
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = value::seconds, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::seconds")]
     pub export_timeout: Duration,
     /// Bytes of data in an export, before compression
-    #[arg(long, value_name = "N", default_value_t = 2_000_000_000, help_heading = LIMITS)]
+    #[arg(long, value_name = "N", default_value_t = 2_000_000_000, value_parser = value::file_bytes, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::file_bytes")]
     pub export_max_bytes: u64,
     /// Connections open at once
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..), help_heading = LIMITS)]
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value::connections, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::connections")]
     pub pool_size: u16,
     /// Wait this long for a connection when all are busy
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds, help_heading = LIMITS)]
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = value::seconds, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::seconds")]
     pub pool_wait: Duration,
     /// Close an idle connection, and roll back its transaction, after this long
-    #[arg(long, alias = "idle-timeout", value_name = "SECONDS", default_value = "600", value_parser = seconds, help_heading = LIMITS)]
+    #[arg(long, alias = "idle-timeout", value_name = "SECONDS", default_value = "600", value_parser = value::seconds, help_heading = LIMITS)]
+    #[serde(deserialize_with = "de::seconds")]
     pub lease_timeout: Duration,
 
     /// Send SQL as written, without fitting it to the dialect
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = FEATURES)]
+          value_name = "BOOL", value_parser = value::switch, help_heading = FEATURES)]
+    #[serde(deserialize_with = "de::switch")]
     pub no_rewrite: Option<bool>,
     /// A TOML file of business metrics, dimensions and saved queries
     #[arg(long, value_name = "FILE", help_heading = FEATURES)]
@@ -184,14 +206,16 @@ pub struct SourceFlags {
     pub hint: Option<String>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Args, Deserialize)]
+#[serde(default)]
 pub struct ServerFlags {
     /// Offer only these tools or presets (all, default, minimal, voice)
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = FEATURES)]
     pub tools: Vec<String>,
     /// Offer connect_database even though a source is configured
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = POLICY)]
+          value_name = "BOOL", value_parser = value::switch, help_heading = POLICY)]
+    #[serde(deserialize_with = "de::switch")]
     pub allow_connect: Option<bool>,
     /// A host, or HOST:PORT, that callers may connect to; `*` is a wildcard (repeatable)
     #[arg(long, alias = "allow-hosts", value_name = "GLOB", value_delimiter = ',', help_heading = POLICY)]
@@ -214,7 +238,8 @@ pub struct ServerFlags {
     pub cors_origins: Vec<String>,
     /// Let those origins send credentials
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = NETWORK)]
+          value_name = "BOOL", value_parser = value::switch, help_heading = NETWORK)]
+    #[serde(deserialize_with = "de::switch")]
     pub cors_credentials: Option<bool>,
     /// Serve TLS with this PEM certificate chain
     #[arg(long, value_name = "FILE", help_heading = NETWORK)]
@@ -223,71 +248,50 @@ pub struct ServerFlags {
     #[arg(long, value_name = "FILE", help_heading = NETWORK)]
     pub tls_key: Option<PathBuf>,
     /// Requests that one key or address may make in a window; 0 for no limit
-    #[arg(long, value_name = "N", default_value_t = 60_000, help_heading = NETWORK)]
+    #[arg(long, value_name = "N", default_value_t = 60_000, value_parser = value::count, help_heading = NETWORK)]
+    #[serde(deserialize_with = "de::count")]
     pub rate_limit_max: u32,
     /// That window, such as 30s or 1m; a bare number is milliseconds
-    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = period, help_heading = NETWORK)]
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = value::period, help_heading = NETWORK)]
+    #[serde(deserialize_with = "de::period")]
     pub rate_limit_window: Duration,
     /// Give MCP clients no session, so that any replica can answer any request
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = NETWORK)]
+          value_name = "BOOL", value_parser = value::switch, help_heading = NETWORK)]
+    #[serde(deserialize_with = "de::switch")]
     pub stateless: Option<bool>,
     /// Sessions open at once
-    #[arg(long, value_name = "N", default_value_t = 1_000, help_heading = NETWORK)]
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value::sessions, help_heading = NETWORK)]
+    #[serde(deserialize_with = "de::sessions")]
     pub max_sessions: usize,
     /// End a session that idles this long; a bare number is milliseconds
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = period, help_heading = NETWORK)]
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = value::period, help_heading = NETWORK)]
+    #[serde(deserialize_with = "de::period")]
     pub session_timeout: Duration,
 
     /// Write logs here in place of stderr
     #[arg(long, value_name = "FILE", help_heading = "Logging")]
     pub log_file: Option<PathBuf>,
     /// off, error, warn, info or debug [default: info]
-    #[arg(long, value_name = "LEVEL", value_parser = level, help_heading = "Logging")]
+    #[arg(long, value_name = "LEVEL", value_parser = value::level, help_heading = "Logging")]
+    #[serde(deserialize_with = "de::level")]
     pub log_level: Option<LevelFilter>,
 }
 
-fn bridge(text: &str) -> Result<Bridge, &'static str> {
-    match text.trim().to_lowercase().as_str() {
-        "jdbc" => Ok(Bridge::Jdbc),
-        "odbc" => Ok(Bridge::Odbc),
-        _ => Err("use jdbc or odbc"),
+/// The defaults are those that the flags declare.
+fn declared_defaults<F: Args + FromArgMatches>() -> F {
+    let matches = command::<F>().get_matches_from([""; 0]);
+    F::from_arg_matches(&matches).expect("no flag is required")
+}
+
+impl Default for SourceFlags {
+    fn default() -> Self {
+        declared_defaults()
     }
 }
 
-fn permission(text: &str) -> crate::model::Result<Permissions> {
-    Permissions::from_names(&[text])
-}
-
-/// Keeps every sum of an instant and a setting far from overflow.
-const LONGEST_WAIT: Duration = Duration::from_secs(366 * 24 * 3600);
-
-fn duration(text: &str, unit_in_seconds: f64) -> Option<Duration> {
-    let text = text.trim();
-    let parsed = match text.parse::<f64>() {
-        Ok(number) => Duration::try_from_secs_f64(number * unit_in_seconds).ok(),
-        Err(_) => text.parse::<jiff::SignedDuration>().ok()?.try_into().ok(),
-    };
-    parsed.filter(|duration| !duration.is_zero() && *duration <= LONGEST_WAIT)
-}
-
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    duration(text, 1.0)
-        .ok_or("give a number of seconds above 0, or a time such as 5m, of at most a year")
-}
-
-fn period(text: &str) -> Result<Duration, &'static str> {
-    duration(text, 0.001)
-        .ok_or("give a time such as 30s or 5m, or a number of milliseconds, of at most a year")
-}
-
-fn level(text: &str) -> Result<LevelFilter, &'static str> {
-    match text.trim().to_lowercase().as_str() {
-        "silent" => "off",
-        "fatal" => "error",
-        "warning" => "warn",
-        other => other,
+impl Default for ServerFlags {
+    fn default() -> Self {
+        declared_defaults()
     }
-    .parse()
-    .map_err(|_| "use off, error, warn, info or debug")
 }

@@ -29,16 +29,6 @@ impl TryFrom<String> for Formula {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut parser = Parser::new(&GenericDialect)
-            .try_with_sql(&text)
-            .ok()
-            .filter(|_| text.len() <= LONGEST_FORMULA);
-        let whole = parser.as_mut().and_then(|parser| {
-            parser
-                .parse_expr()
-                .ok()
-                .filter(|_| parser.peek_token() == Token::EOF)
-        });
         let advice = || {
             format!(
                 "a formula has names of metrics, numbers, + - * / ( ), and {}",
@@ -46,10 +36,25 @@ impl TryFrom<String> for Formula {
             )
         };
         Ok(Self {
-            term: whole.as_ref().and_then(term).ok_or_else(advice)?,
+            term: parse_whole(&text)
+                .as_ref()
+                .and_then(term)
+                .ok_or_else(advice)?,
             text,
         })
     }
+}
+
+fn parse_whole(text: &str) -> Option<Expr> {
+    if text.len() > LONGEST_FORMULA {
+        return None;
+    }
+    let mut parser = Parser::new(&GenericDialect).try_with_sql(text).ok()?;
+    let expression = parser.parse_expr().ok()?;
+    if parser.peek_token() != Token::EOF {
+        return None;
+    }
+    Some(expression)
 }
 
 fn term(expression: &Expr) -> Option<Term> {

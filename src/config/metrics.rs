@@ -71,7 +71,7 @@ pub struct DeclaredJoin {
 #[serde(deny_unknown_fields)]
 pub struct SavedQuery {
     pub description: String,
-    /// Names its parameters as `:name`.
+    /// OneOrMore its parameters as `:name`.
     pub sql: String,
     #[serde(default)]
     pub params: IndexMap<String, SavedParam>,
@@ -101,13 +101,13 @@ pub enum ParamKind {
 fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a name, or a list of names")]
-    enum Names {
+    enum OneOrMore {
         One(String),
         More(Vec<String>),
     }
-    let names = match Names::deserialize(deserializer)? {
-        Names::One(name) => vec![name],
-        Names::More(names) => names,
+    let names = match OneOrMore::deserialize(deserializer)? {
+        OneOrMore::One(name) => vec![name],
+        OneOrMore::More(names) => names,
     };
     Ok(super::source::trimmed(names))
 }
@@ -122,10 +122,11 @@ fn find<'a, T>(
     let mut by_synonym = all
         .iter()
         .filter(|(_, item)| synonyms(item).iter().any(is_it));
-    let found = all
-        .iter()
-        .find(|(name, _)| is_it(name))
-        .or_else(|| by_synonym.next().filter(|_| by_synonym.next().is_none()));
+    let only_synonym = match (by_synonym.next(), by_synonym.next()) {
+        (only, None) => only,
+        _ => None,
+    };
+    let found = all.iter().find(|(name, _)| is_it(name)).or(only_synonym);
     found.map(|(name, item)| (name.as_str(), item))
 }
 

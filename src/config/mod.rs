@@ -1,36 +1,47 @@
 //! Flags, the environment and `anydb.toml` become one validated `Settings`.
 
-mod allowed;
-mod bridged;
+mod allowlist;
 mod endpoint;
 mod environment;
 mod file;
 mod flags;
 mod formula;
-mod given;
+mod key;
+mod launch_args;
 mod layer;
+mod mcp_config;
 mod metrics;
 mod notes;
 mod origins;
 mod profiles;
 mod server;
 mod source;
+mod value;
 
 use clap::ArgMatches;
 
-pub use allowed::Allowed;
-pub use bridged::{Bridged, read_bridged};
+pub use allowlist::Allowlist;
 pub use endpoint::{Endpoint, IN_MEMORY, JavaSettings};
 pub use environment::Environment;
 pub use flags::{FileFlags, ProfileFlags, ServerFlags, SourceFlags};
 pub use formula::{Formula, Term};
-pub use given::Given;
+pub use launch_args::LaunchArgs;
+pub use mcp_config::{McpServer, read_mcp_config};
 pub use metrics::{
     DeclaredJoin, Dimension, Metric, MetricsFile, ParamKind, SavedParam, SavedQuery,
 };
 pub use notes::{Note, TableNote};
 pub use server::{ApiKey, ServerSettings};
 pub use source::{ExportSettings, Limits, PoolSettings, SourceSettings, SshSettings};
+
+#[deprecated(note = "renamed to `Allowlist`")]
+pub type Allowed = Allowlist;
+#[deprecated(note = "renamed to `LaunchArgs`")]
+pub type Given = LaunchArgs;
+#[deprecated(note = "renamed to `McpServer`")]
+pub use mcp_config::McpServer as Bridged;
+#[deprecated(note = "renamed to `read_mcp_config`")]
+pub use mcp_config::read_mcp_config as read_bridged;
 
 use self::layer::Layer;
 use self::origins::Origins;
@@ -74,7 +85,7 @@ impl Settings {
             .iter()
             .any(|name| name.eq_ignore_ascii_case("voice"));
         let defaults = Layer::stack([
-            &Layer::of(if is_voice { VOICE_LIMITS } else { &[] }),
+            &Layer::of::<SourceFlags>(if is_voice { VOICE_LIMITS } else { &[] }),
             &file.defaults,
         ]);
         let picked = matches
@@ -84,15 +95,17 @@ impl Settings {
             .map(String::as_str)
             .collect::<Vec<_>>();
         let entries = file.pick(&picked)?;
-        if let Some(key) = flags.connection_key().filter(|_| matches.get_flag("demo")) {
-            return Err(Error::setup(format!(
-                "--demo has a database of its own. Leave out --demo, or --{key}."
-            )));
-        }
-        if let Some(key) = flags.connection_key().filter(|_| entries.len() > 1) {
-            return Err(Error::setup(format!(
-                "--{key} describes one database, but the configuration file has several. Pick one with --source NAME."
-            )));
+        if let Some(key) = flags.connection_key() {
+            if matches.get_flag("demo") {
+                return Err(Error::setup(format!(
+                    "--demo has a database of its own. Leave out --demo, or --{key}."
+                )));
+            }
+            if entries.len() > 1 {
+                return Err(Error::setup(format!(
+                    "--{key} describes one database, but the configuration file has several. Pick one with --source NAME."
+                )));
+            }
         }
         let shared = Layer::stack([&defaults, &variables, &flags]);
         let mut sources = Vec::new();
@@ -121,7 +134,9 @@ impl Settings {
                 shared.parse()?,
                 Default::default(),
             )?);
-        } else if let (true, Some(key)) = (entries.is_empty(), flags.connection_key()) {
+        } else if entries.is_empty()
+            && let Some(key) = flags.connection_key()
+        {
             return Err(Error::setup(format!(
                 "--{key} is given, but not the kind of database. Add --type (`anydb profiles` lists them)."
             )));

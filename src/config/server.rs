@@ -7,7 +7,7 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 
 use super::source::trimmed;
-use super::{Allowed, Environment, ServerFlags};
+use super::{Allowlist, Environment, ServerFlags};
 use crate::model::{Error, Permissions, Result, Secret};
 
 const LOOPBACK: &str = "127.0.0.1";
@@ -27,7 +27,7 @@ pub struct ApiKey {
 pub struct ServerSettings {
     pub tools: Vec<String>,
     pub allow_connect: Option<bool>,
-    pub allowed: Allowed,
+    pub allowed: Allowlist,
     pub http: Option<SocketAddr>,
     pub keys: Vec<ApiKey>,
     pub server_names: Vec<String>,
@@ -112,7 +112,7 @@ impl ServerSettings {
         Ok(Self {
             tools: trimmed(flags.tools),
             allow_connect: flags.allow_connect,
-            allowed: Allowed {
+            allowed: Allowlist {
                 hosts: trimmed(flags.allow_host),
                 folders: flags.allow_dir,
             },
@@ -134,9 +134,9 @@ impl ServerSettings {
 }
 
 fn address_from_variables(environment: &Environment) -> Option<String> {
-    environment
-        .get("MODE")
-        .filter(|mode| mode.trim().eq_ignore_ascii_case("http"))?;
+    if !environment.get("MODE")?.trim().eq_ignore_ascii_case("http") {
+        return None;
+    }
     let host = environment.get("HTTP_HOST").unwrap_or(LOOPBACK).trim();
     let port = environment.get("HTTP_PORT").unwrap_or("3000").trim();
     Some(if host.contains(':') && !host.starts_with('[') {

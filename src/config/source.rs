@@ -125,12 +125,11 @@ impl SourceSettings {
 
     /// The longest that any statement on this source may run.
     pub fn longest_timeout(&self) -> Duration {
-        self.export
-            .folder
-            .as_ref()
-            .map_or(self.limits.timeout, |_| {
-                self.limits.timeout.max(self.export.timeout)
-            })
+        if self.export.folder.is_some() {
+            self.limits.timeout.max(self.export.timeout)
+        } else {
+            self.limits.timeout
+        }
     }
 }
 

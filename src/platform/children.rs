@@ -5,9 +5,12 @@ use std::io;
 use tokio::process::{Child, Command};
 
 /// A child and all that it starts. Dropping this kills them; on Windows, only the child.
-pub struct Family(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
+pub struct ProcessGroup(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
 
-impl Family {
+#[deprecated(note = "renamed to `ProcessGroup`")]
+pub type Family = ProcessGroup;
+
+impl ProcessGroup {
     /// Call it on the main thread: Linux ties the child's life to the thread that started it.
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         #[cfg(unix)]
@@ -21,8 +24,8 @@ impl Family {
             });
         }
         let child = command.kill_on_drop(true).spawn()?;
-        let family = Self(child.id());
-        Ok((child, family))
+        let group = Self(child.id());
+        Ok((child, group))
     }
 
     pub fn ask_to_end(&self) {
@@ -39,7 +42,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         #[cfg(unix)]
         self.signal(libc::SIGKILL);

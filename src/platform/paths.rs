@@ -27,14 +27,13 @@ pub fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
 /// last part need not exist.
 pub fn real(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
-    let absent = || {
-        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
-            .filter(|_| !path.is_symlink())
+    let real = match path.canonicalize() {
+        Ok(real) => real,
+        // A dangling link could later lead anywhere.
+        Err(_) if path.is_symlink() => return None,
+        Err(_) => path.parent()?.canonicalize().ok()?.join(path.file_name()?),
     };
-    path.canonicalize()
-        .ok()
-        .or_else(absent)
-        .map(without_verbatim_prefix)
+    Some(without_verbatim_prefix(real))
 }
 
 /// On Windows a canonical path starts with `\\?\`, which neither the JVM nor a driver's URL takes.

@@ -14,10 +14,12 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    // `nohup` has it ignored, so that a server outlives its terminal.
-    let mut hangup = (!is_ignored(libc::SIGHUP))
-        .then(|| signal(SignalKind::hangup()))
-        .transpose()?;
+    // `nohup` ignores SIGHUP so that a server outlives its terminal, and catching it would undo that.
+    let mut hangup = if is_ignored(libc::SIGHUP) {
+        None
+    } else {
+        Some(signal(SignalKind::hangup())?)
+    };
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::budget::without_nulls;
 use super::{Answer, Arguments, Context, Impact, Offer, Param, Tool};
-use crate::config::{Allowed, Endpoint, IN_MEMORY, SourceSettings};
+use crate::config::{Allowlist, Endpoint, IN_MEMORY, SourceSettings};
 use crate::model::{Error, ErrorKind, Permissions, Result};
 use crate::platform::paths;
 use crate::profile::Profile;
@@ -250,7 +250,7 @@ fn host_or_file(endpoint: Endpoint, profile: &Profile) -> Result<Endpoint> {
 }
 
 /// With nothing listed, the client that started anydb may connect anywhere, and one on the network nowhere.
-fn admit(endpoint: &Endpoint, port: u16, allowed: &Allowed, remote: bool) -> Result<()> {
+fn admit(endpoint: &Endpoint, port: u16, allowed: &Allowlist, remote: bool) -> Result<()> {
     let host = endpoint.host.as_deref().unwrap_or_default();
     match &endpoint.file {
         _ if allowed.is_empty() && !remote => Ok(()),

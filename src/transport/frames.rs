@@ -19,7 +19,7 @@ pub const BACKLOG: usize = 16;
 
 pub enum Frame {
     Message(Vec<u8>),
-    /// One that was dropped unread for its size.
+    /// A frame that was dropped unread for its size.
     TooLarge,
 }
 
@@ -126,15 +126,14 @@ impl Frames {
         batches[position]
             .replies
             .extend(reply.map(|reply| json!(reply)));
-        let whole = batches[position]
-            .awaited
-            .is_empty()
-            .then(|| batches.remove(position).replies);
-        Some(
-            whole
-                .filter(|replies| !replies.is_empty())
-                .map(Value::Array),
-        )
+        if !batches[position].awaited.is_empty() {
+            return Some(None);
+        }
+        let replies = batches.remove(position).replies;
+        if replies.is_empty() {
+            return Some(None);
+        }
+        Some(Some(Value::Array(replies)))
     }
 }
 

@@ -23,7 +23,7 @@ use crate::tools::{Answer, Caller, Impact, Oversight, ToolDescription, Toolbox, 
 const INSTRUCTIONS: &str = "Find the tables for a question with search_schema, read their columns with get_table_info, then run SQL with execute_query. Let the database aggregate: answers are capped.";
 const JSON: &str = "application/json";
 
-type Context = RequestContext<RoleServer>;
+type RpcContext = RequestContext<RoleServer>;
 
 /// One client's view of the server.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Handler {
     /// Drives a call, passing on its progress and the client's cancellation.
     async fn oversee<F: Future>(
         &self,
-        context: &Context,
+        context: &RpcContext,
         call: impl FnOnce(Oversight) -> F,
     ) -> F::Output {
         let token = context.meta.get_progress_token();
@@ -54,7 +54,11 @@ impl Handler {
         let cancel = context.ct.child_token();
         let mut call = std::pin::pin!(call(Oversight {
             cancel: cancel.clone(),
-            progress: token.is_some().then_some(progress)
+            progress: if token.is_some() {
+                Some(progress)
+            } else {
+                None
+            }
         }));
         loop {
             tokio::select! {
@@ -77,7 +81,7 @@ fn identity() -> Implementation {
 }
 
 /// The stateless revision has no handshake, so each result names the server.
-fn signature(context: &Context) -> Option<MetaObject> {
+fn signature(context: &RpcContext) -> Option<MetaObject> {
     context.meta.protocol_version()?;
     let mut meta = MetaObject::default();
     meta.insert(
@@ -135,7 +139,7 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        context: Context,
+        context: RpcContext,
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = self
             .toolbox
@@ -152,7 +156,7 @@ impl ServerHandler for Handler {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: Context,
+        context: RpcContext,
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || {
             ErrorData::invalid_params(
@@ -184,7 +188,7 @@ impl ServerHandler for Handler {
     async fn list_resources(
         &self,
         request: Option<PaginatedRequestParams>,
-        context: Context,
+        context: RpcContext,
     ) -> Result<ListResourcesResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
         let page = self
@@ -212,7 +216,7 @@ impl ServerHandler for Handler {
     async fn list_resource_templates(
         &self,
         _: Option<PaginatedRequestParams>,
-        context: Context,
+        context: RpcContext,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         let template = ResourceTemplate::new(resources::TEMPLATE, "table")
             .with_description("A table's structure")
@@ -226,7 +230,7 @@ impl ServerHandler for Handler {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        context: Context,
+        context: RpcContext,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let text = self
             .oversee(&context, |oversight| {
@@ -247,7 +251,7 @@ impl ServerHandler for Handler {
     async fn list_prompts(
         &self,
         _: Option<PaginatedRequestParams>,
-        context: Context,
+        context: RpcContext,
     ) -> Result<ListPromptsResult, ErrorData> {
         Ok(ListPromptsResult {
             meta: signature(&context),
@@ -258,7 +262,7 @@ impl ServerHandler for Handler {
     async fn get_prompt(
         &self,
         request: GetPromptRequestParams,
-        context: Context,
+        context: RpcContext,
     ) -> Result<GetPromptResponse, ErrorData> {
         let mut result = prompts::get(request, |tool| {
             self.toolbox.tool(&self.caller, tool).is_some()
@@ -271,7 +275,7 @@ impl ServerHandler for Handler {
     async fn on_custom_request(
         &self,
         request: CustomRequest,
-        _: Context,
+        _: RpcContext,
     ) -> Result<CustomResult, ErrorData> {
         Err(match request.method.as_str() {
             "tools/call" | "prompts/get" => ErrorData::invalid_params(

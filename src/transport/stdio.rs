@@ -16,7 +16,7 @@ use crate::tools::{Caller, Toolbox};
 
 /// A script that pipes in its requests and closes stdin still gets the quick ones answered.
 const GRACE_AFTER_STDIN: Duration = Duration::from_secs(2);
-const FLUSH_PATIENCE: Duration = Duration::from_millis(300);
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Serves until stdin ends, the client stops reading, the parent dies or a signal comes.
 pub async fn serve(toolbox: &Arc<Toolbox>, stdout: File) -> Result<()> {
@@ -48,7 +48,7 @@ pub async fn serve(toolbox: &Arc<Toolbox>, stdout: File) -> Result<()> {
     };
     toolbox.finish_calls(Duration::ZERO).await;
     if !flushed {
-        let _ = tokio::time::timeout(FLUSH_PATIENCE, writer).await;
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, writer).await;
     }
     toolbox.close(Some(&caller));
     Ok(())
@@ -90,6 +90,8 @@ pub(super) async fn write_lines(
         if output.write_all(line.as_bytes()).await.is_err() || output.flush().await.is_err() {
             return;
         }
-        after_first.take().into_iter().for_each(|action| action());
+        if let Some(action) = after_first.take() {
+            action();
+        }
     }
 }

@@ -23,7 +23,7 @@ use crate::tools::Caller;
 use crate::transport::LARGEST_MESSAGE;
 
 const OPEN_PATHS: [&str; 3] = ["/health", "/api/health", "/api/info"];
-const BODY_PATIENCE: Duration = Duration::from_secs(15);
+const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 pub const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 
 /// An admitted request's sender.
@@ -156,13 +156,13 @@ async fn check(
     if hyper::body::Body::size_hint(&body).lower() > largest as u64 {
         return Err(too_large());
     }
-    let bytes = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, largest))
+    let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, largest))
         .await
         .map_err(|_| {
             refuse(
                 StatusCode::REQUEST_TIMEOUT,
                 "REQUEST_TIMEOUT",
-                &format!("The body did not arrive in {BODY_PATIENCE:?}."),
+                &format!("The body did not arrive in {BODY_TIMEOUT:?}."),
             )
         })?;
     let bytes = bytes.map_err(|_| too_large())?;
@@ -175,15 +175,15 @@ fn presented_key(parts: &Parts) -> Option<String> {
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let in_header = header_text(&parts.headers, "x-api-key").or(bearer.map(|(_, key)| key));
+    if let Some(key) = in_header {
+        return Some(key.trim().to_owned());
+    }
     // Many WebSocket clients can set nothing but the URL.
-    let in_url = || {
-        let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok();
-        query
-            .filter(|_| parts.headers.contains_key(header::SEC_WEBSOCKET_KEY))?
-            .0
-            .remove("token")
-    };
-    in_header.map(|key| key.trim().to_owned()).or_else(in_url)
+    if !parts.headers.contains_key(header::SEC_WEBSOCKET_KEY) {
+        return None;
+    }
+    let Query(mut query) = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?;
+    query.remove("token")
 }
 
 /// Compares digests in constant time, so that neither a key's text nor its length can be timed.
@@ -193,7 +193,8 @@ fn find_key<'a>(keys: &'a [ApiKey], presented: &str) -> Option<&'a ApiKey> {
         .find(|key| Sha256::digest(key.secret.expose()).ct_eq(&digest).into())
 }
 
-/// A page that has had its own name pointed at loopback sends that name. Elsewhere the keys stop it.
+/// Stops DNS rebinding: a web page whose own name resolves to loopback sends that name as Host.
+/// On other addresses callers need keys, which such a page lacks.
 fn is_our_name(host: &str, address: SocketAddr, settings: &ServerSettings) -> bool {
     let Ok(authority) = host.parse::<Authority>() else {
         return false;
@@ -236,15 +237,11 @@ pub fn cors(settings: &ServerSettings) -> Result<Option<CorsLayer>> {
     if settings.cors_origins.iter().any(|origin| origin == "*") {
         return Ok(Some(layer.allow_origin(AllowOrigin::any())));
     }
-    let parse = |origin: &String| {
-        let value = HeaderValue::from_str(&plain_origin(origin))
-            .ok()
-            .filter(|_| origin.contains("://"));
-        value.ok_or_else(|| {
-            Error::setup(format!(
-                "--cors-origins: write {origin:?} as https://HOST or http://HOST:PORT."
-            ))
-        })
+    let parse = |origin: &String| match HeaderValue::from_str(&plain_origin(origin)) {
+        Ok(value) if origin.contains("://") => Ok(value),
+        _ => Err(Error::setup(format!(
+            "--cors-origins: write {origin:?} as https://HOST or http://HOST:PORT."
+        ))),
     };
     let origins = settings
         .cors_origins

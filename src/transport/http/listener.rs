@@ -1,4 +1,4 @@
-//! Accepts connections, with or without TLS, and drops those that dawdle.
+//! Accepts connections, with or without TLS, and drops those that stall.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -23,7 +23,7 @@ use crate::model::{Error, Result};
 use crate::profile::read_text;
 
 /// For the TLS handshake and for a request's headers; an idle connection also ends after it.
-const HEADER_PATIENCE: Duration = Duration::from_secs(10);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const WAITING_CONNECTIONS: u32 = 4_096;
 
 pub struct Listener {
@@ -75,12 +75,12 @@ impl Listener {
                 let (tls, router, stopping) = (self.tls.clone(), router.clone(), stopping.clone());
                 connections.spawn(async move {
                     match tls {
-                        None => converse(stream, peer, router, stopping).await,
+                        None => serve_connection(stream, peer, router, stopping).await,
                         Some(tls) => {
                             if let Ok(Ok(stream)) =
-                                timeout(HEADER_PATIENCE, tls.accept(stream)).await
+                                timeout(HEADER_TIMEOUT, tls.accept(stream)).await
                             {
-                                converse(stream, peer, router, stopping).await;
+                                serve_connection(stream, peer, router, stopping).await;
                             }
                         }
                     }
@@ -97,8 +97,12 @@ impl Listener {
     }
 }
 
-async fn converse<S>(stream: S, peer: SocketAddr, router: Router, stopping: CancellationToken)
-where
+async fn serve_connection<S>(
+    stream: S,
+    peer: SocketAddr,
+    router: Router,
+    stopping: CancellationToken,
+) where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let router = TowerToHyperService::new(router);
@@ -109,7 +113,7 @@ where
     let mut builder = hyper::server::conn::http1::Builder::new();
     builder
         .timer(TokioTimer::new())
-        .header_read_timeout(HEADER_PATIENCE);
+        .header_read_timeout(HEADER_TIMEOUT);
     let mut connection = std::pin::pin!(
         builder
             .serve_connection(TokioIo::new(stream), service)

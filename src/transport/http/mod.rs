@@ -1,7 +1,6 @@
 //! `--http`: Streamable HTTP, the older SSE, WebSocket and REST, behind one gate.
 
 mod gate;
-mod held;
 mod listener;
 mod monitoring;
 mod openapi;
@@ -10,6 +9,7 @@ mod reply;
 mod rest;
 mod socket;
 mod sse;
+mod stream_session;
 mod streamable;
 
 use std::collections::{BTreeMap, HashMap};
@@ -41,7 +41,7 @@ struct Gateway {
     started: Instant,
     rate: RateLimit,
     /// Requests under way, which a later request may cancel.
-    running: Mutex<HashMap<(SessionId, String), CancellationToken>>,
+    in_flight: Mutex<HashMap<(SessionId, String), CancellationToken>>,
     /// Where each open SSE stream takes its messages, by session name.
     streams: Mutex<HashMap<String, mpsc::Sender<Frame>>>,
     responses: Mutex<BTreeMap<u16, u64>>,
@@ -61,7 +61,7 @@ pub async fn serve(toolbox: &Arc<Toolbox>, address: SocketAddr) -> Result<()> {
         address: listener.address,
         started: Instant::now(),
         rate: RateLimit::new(toolbox.server.rate_limit, toolbox.server.rate_window),
-        running: Mutex::default(),
+        in_flight: Mutex::default(),
         streams: Mutex::default(),
         responses: Mutex::default(),
         closing: CancellationToken::new(),

@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 
 use super::Shared;
 use super::gate::Visit;
-use super::held::Held;
 use super::reply::{SERVER_ERROR, rpc_failure};
+use super::stream_session::StreamSession;
 use crate::transport::frames::{self, BACKLOG, Frame};
 use crate::transport::{LARGEST_MESSAGE, message};
 
@@ -36,23 +36,23 @@ pub async fn upgrade(
         );
         return ([(header::ALLOW, "POST, DELETE")], refusal).into_response();
     };
-    let held = match Held::new(gateway, &visit, visit.caller(false)) {
-        Ok(held) => held,
+    let session = match StreamSession::new(gateway, &visit, visit.caller(false)) {
+        Ok(session) => session,
         Err(refusal) => return *refusal,
     };
     let upgrade = upgrade
         .protocols(["mcp"])
         .max_message_size(LARGEST_MESSAGE)
         .max_frame_size(LARGEST_MESSAGE);
-    upgrade.on_upgrade(async move |socket| converse(&held, &visit, socket).await)
+    upgrade.on_upgrade(async move |socket| serve_socket(&session, &visit, socket).await)
 }
 
-async fn converse(
-    Held {
+async fn serve_socket(
+    StreamSession {
         gateway,
         name,
         handler,
-    }: &Held,
+    }: &StreamSession,
     visit: &Visit,
     socket: WebSocket,
 ) {

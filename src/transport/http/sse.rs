@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::Shared;
 use super::gate::Visit;
-use super::held::Held;
+use super::stream_session::StreamSession;
 use crate::model::ErrorKind;
 use crate::transport::frames::{self, BACKLOG, Frame};
 use crate::transport::message;
@@ -35,24 +35,27 @@ pub async fn open(
         };
         return visit.failure(status, code, &error.message);
     }
-    let held = match Held::new(gateway.clone(), &visit, caller) {
-        Ok(held) => held,
+    let session = match StreamSession::new(gateway.clone(), &visit, caller) {
+        Ok(session) => session,
         Err(refusal) => return *refusal,
     };
     let ((requests, incoming), (outgoing, replies)) =
         (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
-    tokio::spawn(frames::serve(held.handler.clone(), incoming, outgoing));
-    gateway.streams.lock().insert(held.name.clone(), requests);
+    tokio::spawn(frames::serve(session.handler.clone(), incoming, outgoing));
+    gateway
+        .streams
+        .lock()
+        .insert(session.name.clone(), requests);
 
     let first = Event::default()
         .event("endpoint")
-        .data(format!("/sse/message?sessionId={}", held.name));
+        .data(format!("/sse/message?sessionId={}", session.name));
     let closing = gateway.closing.clone().cancelled_owned();
-    let rest = stream::unfold((replies, held), async |(mut replies, held)| {
+    let rest = stream::unfold((replies, session), async |(mut replies, session)| {
         let reply: String = replies.recv().await?;
         Some((
             Event::default().event("message").data(reply),
-            (replies, held),
+            (replies, session),
         ))
     });
     let events = stream::iter([first])

@@ -127,10 +127,9 @@ async fn batch(
     let mut replies = Vec::new();
     for mut member in members {
         // Progress would turn the reply into a stream.
-        member
-            .pointer_mut("/params/_meta")
-            .and_then(Value::as_object_mut)
-            .map(|meta| meta.remove("progressToken"));
+        if let Some(Value::Object(meta)) = member.pointer_mut("/params/_meta") {
+            meta.remove("progressToken");
+        }
         let body = answer(gateway, caller, headers.clone(), member)
             .await
             .into_body();
@@ -147,11 +146,27 @@ async fn batch(
 }
 
 /// A request's entry among those that can be cancelled, for as long as its reply is being sent.
-struct Running(Arc<Gateway>, (SessionId, String));
+struct InFlight {
+    gateway: Arc<Gateway>,
+    request: (SessionId, String),
+}
 
-impl Drop for Running {
+impl InFlight {
+    fn register(gateway: &Arc<Gateway>, request: (SessionId, String), handler: &Handler) -> Self {
+        gateway
+            .in_flight
+            .lock()
+            .insert(request.clone(), handler.gone.clone());
+        Self {
+            gateway: gateway.clone(),
+            request,
+        }
+    }
+}
+
+impl Drop for InFlight {
     fn drop(&mut self) {
-        self.0.running.lock().remove(&self.1);
+        self.gateway.in_flight.lock().remove(&self.request);
     }
 }
 
@@ -170,21 +185,13 @@ async fn answer(
             caller.session.id,
             message["params"]["requestId"].to_string(),
         );
-        gateway
-            .running
-            .lock()
-            .get(&request)
-            .inspect(|gone| gone.cancel());
+        if let Some(gone) = gateway.in_flight.lock().get(&request) {
+            gone.cancel();
+        }
     }
     let handler = Handler::new(&gateway.toolbox, caller.clone());
-    let running = Running(
-        gateway.clone(),
-        (caller.session.id, message["id"].to_string()),
-    );
-    gateway
-        .running
-        .lock()
-        .insert(running.1.clone(), handler.gone.clone());
+    let request = (caller.session.id, message["id"].to_string());
+    let in_flight = InFlight::register(gateway, request, &handler);
 
     // The gate has checked the sender, and a client that names no type of reply gets JSON.
     headers.insert(
@@ -213,7 +220,8 @@ async fn answer(
     if header_text(response.headers(), header::CONTENT_TYPE) != Some("text/event-stream") {
         return response;
     }
-    response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &running)))
+    // The stream owns the entry, so that the request can be cancelled until its last event.
+    response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &in_flight)))
 }
 
 pub async fn delete(
@@ -241,10 +249,10 @@ pub async fn delete(
         );
     };
     gateway.toolbox.sessions.remove(&caller);
-    let running = gateway.running.lock();
-    running
-        .iter()
-        .filter(|((session, _), _)| *session == caller.session.id)
-        .for_each(|(_, gone)| gone.cancel());
+    for ((session, _), gone) in gateway.in_flight.lock().iter() {
+        if *session == caller.session.id {
+            gone.cancel();
+        }
+    }
     Json(json!({ "success": true, "message": "The session has ended." })).into_response()
 }

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use self::socket::Endpoint;
+use self::socket::PipeUrl;
 use super::frames::{self, BACKLOG, Frame};
 use super::handler::Handler;
-use crate::config::Bridged;
+use crate::config::McpServer;
 use crate::model::{Error, Result};
 use crate::platform::process;
 use crate::tools::{Caller, Toolbox};
@@ -25,7 +25,7 @@ const STEADY: Duration = Duration::from_secs(10);
 
 pub enum Served {
     Own(Arc<Toolbox>),
-    Others(Vec<(String, Bridged)>),
+    Others(Vec<(String, McpServer)>),
 }
 
 /// A server's two channels. It ends when `incoming` does, and closes the socket by ending first.
@@ -38,7 +38,7 @@ struct Channels {
 
 /// Runs until a signal comes.
 pub async fn run(url: &str, served: Served) -> Result<()> {
-    let (endpoint, stopping) = (Endpoint::new(url)?, CancellationToken::new());
+    let (endpoint, stopping) = (PipeUrl::new(url)?, CancellationToken::new());
     let signal = process::stop_signal()
         .map_err(|error| Error::setup(format!("Cannot watch for signals: {error}")))?;
     let stop = stopping.clone();
@@ -72,10 +72,10 @@ pub async fn run(url: &str, served: Served) -> Result<()> {
                     &endpoint,
                     &stopping,
                     async move |channels| match server {
-                        Bridged::Program { command, args, env } => {
+                        McpServer::Program { command, args, env } => {
                             program::serve(command, args, env, channels).await
                         }
-                        Bridged::Remote {
+                        McpServer::Remote {
                             url,
                             headers,
                             is_sse,
@@ -91,7 +91,7 @@ pub async fn run(url: &str, served: Served) -> Result<()> {
 
 async fn keep_dialling(
     name: &str,
-    endpoint: &Endpoint,
+    endpoint: &PipeUrl,
     stopping: &CancellationToken,
     serve: impl AsyncFn(Channels) -> Result<(), String>,
 ) {

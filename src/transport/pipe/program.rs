@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::Channels;
-use crate::platform::children::Family;
+use crate::platform::children::ProcessGroup;
 use crate::transport::frames::{BACKLOG, Frame};
 use crate::transport::stdio::read_lines;
 
@@ -35,8 +35,8 @@ pub async fn serve(
         .env_remove("MCP_ENDPOINT")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
-    let (mut child, family) =
-        Family::spawn(&mut program).map_err(|error| format!("cannot start {command}: {error}"))?;
+    let (mut child, group) = ProcessGroup::spawn(&mut program)
+        .map_err(|error| format!("cannot start {command}: {error}"))?;
     let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
         return Ok(());
     };
@@ -65,7 +65,7 @@ pub async fn serve(
     };
     let exited = async {
         let _ = child.wait().await;
-        // Its last replies may still be in the pipe, which a child of its own can hold open.
+        // The program's last replies may still be in its stdout, which one of its children can hold open.
         tokio::time::sleep(Duration::from_millis(200)).await;
     };
     let ended_first = tokio::select! {
@@ -77,7 +77,7 @@ pub async fn serve(
     };
     let mut status = timeout(END_PATIENCE, child.wait()).await;
     if status.is_err() {
-        family.ask_to_end();
+        group.ask_to_end();
         status = timeout(END_PATIENCE, child.wait()).await;
     }
     match status {

@@ -16,8 +16,8 @@ use crate::transport::frames::Frame;
 
 const MOST_REDIRECTS: usize = 3;
 
-/// What the threads that wait on the server have to tell.
-enum News {
+/// What the threads that wait on the server have to report.
+enum RemoteEvent {
     /// Where an SSE server takes its messages.
     PostTo(String),
     Message(String),
@@ -28,7 +28,7 @@ struct Remote {
     agent: ureq::Agent,
     /// The operator's, then those that the handshake adds.
     headers: Mutex<Vec<(String, String)>>,
-    news: mpsc::Sender<News>,
+    events: mpsc::Sender<RemoteEvent>,
 }
 
 pub async fn serve(
@@ -42,19 +42,19 @@ pub async fn serve(
         outgoing,
         ..
     } = channels;
-    let (news, mut heard) = mpsc::channel(1);
+    let (events, mut received) = mpsc::channel(1);
     let tls = crate::platform::tls::for_ureq();
     let config = ureq::Agent::config_builder()
         .timeout_connect(Some(Duration::from_secs(15)))
         .tls_config(tls);
-    // The library would carry the headers to any server, and would not repeat a POST.
+    // On a redirect, ureq would carry the headers to any server, and would not repeat a POST.
     let agent = config.max_redirects(0).build().into();
     let remote = Arc::new(Remote {
         agent,
         headers: Mutex::new(headers.to_vec()),
-        news,
+        events,
     });
-    let mut post_to = (!is_sse).then(|| url.to_owned());
+    let mut post_to = if is_sse { None } else { Some(url.to_owned()) };
     if is_sse {
         let (remote, url) = (remote.clone(), url.to_owned());
         spawn_blocking(move || {
@@ -62,7 +62,7 @@ pub async fn serve(
                 .exchange("GET", &url, Vec::new())
                 .err()
                 .unwrap_or_else(|| "its stream ended".into());
-            remote.tell(News::Failed(end))
+            remote.report(RemoteEvent::Failed(end))
         });
     }
     let end = loop {
@@ -71,21 +71,21 @@ pub async fn serve(
                 let (Some(Frame::Message(body)), Some(url)) = (frame, post_to.clone()) else { break Ok(()) };
                 let is_request = serde_json::from_slice::<Value>(&body).is_ok_and(|message| message["id"] != Value::Null);
                 let remote = remote.clone();
-                let posted = spawn_blocking(move || remote.exchange("POST", &url, body).map_err(|cause| remote.tell(News::Failed(cause))));
+                let posted = spawn_blocking(move || remote.exchange("POST", &url, body).map_err(|cause| remote.report(RemoteEvent::Failed(cause))));
                 // `notifications/initialized` must arrive before the request that follows it.
                 if !is_request {
                     let _ = tokio::time::timeout(Duration::from_secs(2), posted).await;
                 }
             }
-            Some(news) = heard.recv() => match news {
-                News::PostTo(path) => post_to = Some(beside(url, &path).ok_or("it names an endpoint on another server")?),
-                News::Message(text) => drop(outgoing.send(text).await),
-                News::Failed(cause) => break Err(format!("the server at `url` failed: {cause}")),
+            Some(event) = received.recv() => match event {
+                RemoteEvent::PostTo(path) => post_to = Some(same_origin_url(url, &path).ok_or("it names an endpoint on another server")?),
+                RemoteEvent::Message(text) => drop(outgoing.send(text).await),
+                RemoteEvent::Failed(cause) => break Err(format!("the server at `url` failed: {cause}")),
             },
             () = outgoing.closed() => break Ok(()),
         }
     };
-    drop(heard);
+    drop(received);
     if !is_sse {
         let url = url.to_owned();
         spawn_blocking(move || remote.exchange("DELETE", &url, Vec::new()));
@@ -94,26 +94,27 @@ pub async fn serve(
 }
 
 /// The headers hold secrets, so they go only to the server that the operator named.
-fn beside(url: &str, path: &str) -> Option<String> {
+fn same_origin_url(url: &str, path: &str) -> Option<String> {
     let base: Uri = url.parse().ok()?;
     let origin = format!("{}://{}", base.scheme()?, base.authority()?);
-    match path {
-        _ if path.starts_with("//") => None,
-        _ if path.starts_with('/') => Some(format!("{origin}{path}")),
-        _ if path.contains("://") => path
-            .starts_with(&format!("{origin}/"))
-            .then(|| path.to_owned()),
-        _ => Some(format!(
-            "{origin}{}/{path}",
-            base.path().rsplit_once('/')?.0
-        )),
+    if path.starts_with(&format!("{origin}/")) {
+        Some(path.to_owned())
+    } else if path.starts_with("//") {
+        None
+    } else if path.starts_with('/') {
+        Some(format!("{origin}{path}"))
+    } else if path.contains("://") {
+        None
+    } else {
+        let (folder, _) = base.path().rsplit_once('/')?;
+        Some(format!("{origin}{folder}/{path}"))
     }
 }
 
 impl Remote {
     /// False once nobody listens.
-    fn tell(&self, news: News) -> bool {
-        self.news.blocking_send(news).is_ok()
+    fn report(&self, event: RemoteEvent) -> bool {
+        self.events.blocking_send(event).is_ok()
     }
 
     fn remember(&self, header: &str, value: &str) {
@@ -134,7 +135,7 @@ impl Remote {
                 .get("location")
                 .and_then(|value| value.to_str().ok());
             url = location
-                .and_then(|location| beside(&url, location))
+                .and_then(|location| same_origin_url(&url, location))
                 .ok_or("it redirects to another server; put that address in `url`")?;
         }
         Err("it keeps redirecting".into())
@@ -178,7 +179,7 @@ impl Remote {
             return Ok(());
         }
         let (mut line, mut event, mut data) = (String::new(), String::new(), String::new());
-        while body.read_line(&mut line)? > 0 && !self.news.is_closed() {
+        while body.read_line(&mut line)? > 0 && !self.events.is_closed() {
             match line
                 .trim_end()
                 .split_once(':')
@@ -192,7 +193,7 @@ impl Remote {
                         std::mem::take(&mut event).as_str(),
                         std::mem::take(&mut data),
                     ) {
-                        ("endpoint", path) => drop(self.tell(News::PostTo(path))),
+                        ("endpoint", path) => drop(self.report(RemoteEvent::PostTo(path))),
                         (_, text) => self.deliver(text),
                     }
                     body.set_limit(LARGEST_MESSAGE as u64);
@@ -207,9 +208,9 @@ impl Remote {
         let Ok(message @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(&text) else {
             return;
         };
-        message["result"]["protocolVersion"]
-            .as_str()
-            .inspect(|version| self.remember("mcp-protocol-version", version));
-        self.tell(News::Message(text.replace(['\r', '\n'], "")));
+        if let Some(version) = message["result"]["protocolVersion"].as_str() {
+            self.remember("mcp-protocol-version", version);
+        }
+        self.report(RemoteEvent::Message(text.replace(['\r', '\n'], "")));
     }
 }

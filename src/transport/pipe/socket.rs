@@ -17,23 +17,23 @@ use crate::model::{Error, Result};
 use crate::transport::LARGEST_MESSAGE;
 use crate::transport::frames::Frame;
 
-const DIAL_PATIENCE: Duration = Duration::from_secs(15);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 const PING_EVERY: Duration = Duration::from_secs(20);
 /// Not even a pong for this long means that the line is dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(50);
 
 type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
-/// Its URL holds a token, so it shows only its host.
-pub struct Endpoint(Uri);
+/// The value of MCP_ENDPOINT. It holds a token, so only its host is displayed.
+pub struct PipeUrl(Uri);
 
-impl fmt::Display for Endpoint {
+impl fmt::Display for PipeUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.host().unwrap_or_default())
     }
 }
 
-impl Endpoint {
+impl PipeUrl {
     pub fn new(url: &str) -> Result<Self> {
         let uri = url
             .parse::<Uri>()
@@ -47,7 +47,7 @@ impl Endpoint {
     pub async fn dial(&self) -> Result<Socket, String> {
         let config = WebSocketConfig::default().max_message_size(Some(LARGEST_MESSAGE));
         match timeout(
-            DIAL_PATIENCE,
+            DIAL_TIMEOUT,
             tokio_tungstenite::connect_async_with_config(&self.0, Some(config), true),
         )
         .await
@@ -59,7 +59,7 @@ impl Endpoint {
     }
 }
 
-/// Some of the library's messages quote the URL.
+/// Some of tungstenite's messages quote the URL, and so the token.
 fn describe(error: &tungstenite::Error) -> String {
     match error {
         tungstenite::Error::Http(response) => {

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use crate::platform::paths;
 
 #[derive(Debug, Clone)]
-pub struct Allowed {
+pub struct Allowlist {
     pub(super) hosts: Vec<String>,
     pub(super) folders: Vec<PathBuf>,
 }
 
-impl Allowed {
+impl Allowlist {
     pub fn is_empty(&self) -> bool {
         self.hosts.is_empty() && self.folders.is_empty()
     }
@@ -72,7 +72,7 @@ mod tests {
             ("[::1]", "::1", 1, true),
             ("::1", "[::1]", 1, true),
         ] {
-            let allowed = Allowed {
+            let allowed = Allowlist {
                 hosts: vec![pattern.into()],
                 folders: Vec::new(),
             };

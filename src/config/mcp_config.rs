@@ -11,7 +11,7 @@ use crate::model::{Error, Result};
 use crate::profile::read_text;
 
 #[derive(Clone)]
-pub enum Bridged {
+pub enum McpServer {
     Program {
         command: String,
         args: Vec<String>,
@@ -50,7 +50,7 @@ fn with_plain_keys(value: Value) -> Value {
 }
 
 /// The enabled servers of the file, by name.
-pub fn read_bridged(path: &Path, environment: &Environment) -> Result<Vec<(String, Bridged)>> {
+pub fn read_mcp_config(path: &Path, environment: &Environment) -> Result<Vec<(String, McpServer)>> {
     let wrong = |cause: String| Error::setup(format!("{}: {cause}", path.display()));
     let file = serde_json::from_str(&read_text(path)?)
         .map_err(|error| wrong(format!("it is not valid JSON: {error}.")))?;
@@ -71,7 +71,7 @@ pub fn read_bridged(path: &Path, environment: &Environment) -> Result<Vec<(Strin
                 ))
             })?;
         if !entry.disabled {
-            let server = bridged(entry, environment)
+            let server = server_of(entry, environment)
                 .map_err(|cause| wrong(format!("in {name:?}, {cause}")))?;
             servers.push((name, server));
         }
@@ -83,7 +83,7 @@ pub fn read_bridged(path: &Path, environment: &Environment) -> Result<Vec<(Strin
     }
 }
 
-fn bridged(entry: Entry, environment: &Environment) -> Result<Bridged, String> {
+fn server_of(entry: Entry, environment: &Environment) -> Result<McpServer, String> {
     let text = |value: Value| {
         value
             .as_str()
@@ -103,7 +103,7 @@ fn bridged(entry: Entry, environment: &Environment) -> Result<Bridged, String> {
         .to_lowercase()
         .replace([' ', '-', '_'], "");
     match kind.as_str() {
-        "stdio" => Ok(Bridged::Program {
+        "stdio" => Ok(McpServer::Program {
             command: entry
                 .command
                 .ok_or("`command` is missing.")?
@@ -112,7 +112,7 @@ fn bridged(entry: Entry, environment: &Environment) -> Result<Bridged, String> {
             args: entry.args.into_iter().map(text).collect(),
             env: inherited(environment).chain(pairs(entry.env)).collect(),
         }),
-        "sse" | "http" | "streamablehttp" => Ok(Bridged::Remote {
+        "sse" | "http" | "streamablehttp" => Ok(McpServer::Remote {
             url: entry.url.ok_or("`url` is missing.")?.trim().to_owned(),
             headers: pairs(entry.headers).collect(),
             is_sse: kind == "sse",
@@ -131,7 +131,7 @@ fn inherited(environment: &Environment) -> impl Iterator<Item = (String, String)
         .map(|(name, value)| (name.clone(), value.clone()))
 }
 
-impl Bridged {
+impl McpServer {
     pub fn python_script(script: &Path, environment: &Environment) -> Self {
         let (command, args) = (
             crate::platform::process::PYTHON.to_owned(),

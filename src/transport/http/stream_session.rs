@@ -11,13 +11,13 @@ use crate::tools::Caller;
 use crate::transport::handler::Handler;
 
 /// Dropping it stops the session's calls and ends the session.
-pub struct Held {
+pub struct StreamSession {
     pub gateway: Arc<Gateway>,
     pub name: String,
     pub handler: Handler,
 }
 
-impl Held {
+impl StreamSession {
     /// On failure, the response to send.
     pub fn new(
         gateway: Arc<Gateway>,
@@ -41,7 +41,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for StreamSession {
     fn drop(&mut self) {
         self.handler.gone.cancel();
         self.gateway.streams.lock().remove(&self.name);
