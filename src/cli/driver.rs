@@ -61,11 +61,12 @@ impl DriverCommand {
                 fs::copy(&jar, copy).map_err(unwritable)?;
             }
         }
-        for coordinates in if install.from.is_empty() {
+        let to_fetch = if install.from.is_empty() {
             published(&profile)?
         } else {
             &[]
-        } {
+        };
+        for coordinates in to_fetch {
             let artifact = Artifact::new(coordinates)?;
             let fetched = match install
                 .repository
@@ -137,11 +138,13 @@ fn replace(folder: &Path, staging: &Path) -> io::Result<Option<PathBuf>> {
     let mut others = paths::matching(folder, "*.jar");
     others.retain(|jar| fs::read(jar).ok() != fs::read(moved(jar, staging)).ok());
     fs::create_dir_all(folder)?;
-    let aside = (!others.is_empty())
-        .then(|| TempDir::with_prefix_in("replaced-", folder).map(TempDir::keep))
-        .transpose()?;
-    for (jar, aside) in others.iter().zip(aside.iter().cycle()) {
-        fs::rename(jar, moved(jar, aside))?;
+    let mut aside = None;
+    if !others.is_empty() {
+        let kept = TempDir::with_prefix_in("replaced-", folder)?.keep();
+        for jar in &others {
+            fs::rename(jar, moved(jar, &kept))?;
+        }
+        aside = Some(kept);
     }
     for jar in paths::matching(staging, "*.jar") {
         fs::rename(&jar, moved(&jar, folder))?;
@@ -199,19 +202,12 @@ impl<'a> Artifact<'a> {
             .map_err(|error| {
                 format!("mvn did not run ({error}). Install Maven, or give a repository with --repository URL.")
             })?;
-        match folder.join(self.file_name()).is_file() && done.status.success() {
-            true => Ok(()),
-            false => {
-                let said =
-                    String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
-                Err(format!(
-                    "Maven said: {}",
-                    said.lines()
-                        .find(|line| line.contains("ERROR"))
-                        .unwrap_or(said.trim())
-                ))
-            }
+        if done.status.success() && folder.join(self.file_name()).is_file() {
+            return Ok(());
         }
+        let said = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
+        let cause = said.lines().find(|line| line.contains("ERROR"));
+        Err(format!("Maven said: {}", cause.unwrap_or(said.trim())))
     }
 
     fn download(&self, repository: &str, folder: &Path) -> Result<(), String> {
@@ -228,7 +224,7 @@ impl<'a> Artifact<'a> {
             .timeout_recv_response(Some(Duration::from_secs(120)))
             .build()
             .new_agent();
-        // The URL may hold a password, and this error would quote it.
+        // The URL may hold a password, and ureq's error for a bad one would quote it.
         let failed = |error| match error {
             ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
                 "--repository is not an http or https URL.".to_owned()
@@ -267,15 +263,15 @@ impl<'a> Artifact<'a> {
                     read.map_err(|error| format!("its {kind} checksum cannot be read ({error})."))?;
                 }
             }
-            return match stated
+            if stated
                 .split_whitespace()
                 .any(|word| word.eq_ignore_ascii_case(&own))
             {
-                true => Ok(()),
-                false => Err(format!(
-                    "it does not match its {kind} checksum, so it was not installed."
-                )),
-            };
+                return Ok(());
+            }
+            return Err(format!(
+                "it does not match its {kind} checksum, so it was not installed."
+            ));
         }
         Err("the repository gives no checksum for it, so it was not installed.".into())
     }

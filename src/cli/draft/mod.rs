@@ -152,8 +152,11 @@ fn draft(name: &str, source: &SourceSettings) -> Result<String> {
         .join(" ");
 
     let mut top = Table::from_iter([("name".to_owned(), name.into())]);
-    top.extend((!is_root).then(|| ("extends".to_owned(), parent.name.as_str().into())));
-    top.extend(is_root.then(|| ("include".to_owned(), vec!["plain-syntax"].into())));
+    if is_root {
+        top.insert("include".into(), vec!["plain-syntax"].into());
+    } else {
+        top.insert("extends".into(), parent.name.as_str().into());
+    }
     if is_root && !server.product.is_empty() {
         top.insert("title".into(), server.product.as_str().into());
         top.insert(
