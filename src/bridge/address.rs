@@ -198,7 +198,7 @@ pub fn without_secrets(mut error: Error, endpoint: &Endpoint) -> Error {
     .flatten()
     {
         if secret.expose().len() >= SHORTEST {
-            error.message = error.message.replace(secret.expose(), "***");
+            error = error.map_text(|text| text.replace(secret.expose(), "***"));
         }
     }
     error

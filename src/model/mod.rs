@@ -6,7 +6,7 @@ mod secret;
 mod table;
 mod value;
 
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Reason, Result};
 pub use permission::{Permission, Permissions};
 pub use secret::Secret;
 pub use table::{ForeignKey, Index, Table, TableColumn, TableEntry, TableName};

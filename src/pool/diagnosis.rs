@@ -99,14 +99,12 @@ pub(super) fn diagnose(profile: &Profile, secrets: &Secrets, mut error: Error) -
             .find(|rule| rule.matches(&error))
             .and_then(|rule| rule.advice.as_ref());
     }
-    error.message = secrets.scrub(&error.message);
-    if let Some((end, _)) = error
-        .message
-        .char_indices()
-        .nth(LONGEST_MESSAGE)
-        .filter(|_| error.kind != ErrorKind::Setup)
+    error = error.map_text(|text| secrets.scrub(text));
+    if error.kind != ErrorKind::Setup
+        && let Some((end, _)) = error.cause().char_indices().nth(LONGEST_MESSAGE)
     {
-        error.message.replace_range(end.., "…");
+        let shortened = format!("{}…", &error.cause()[..end]);
+        error = error.with_cause(shortened);
     }
     advice.into_iter().fold(error, Error::advise)
 }

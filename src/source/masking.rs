@@ -96,9 +96,10 @@ pub(super) fn withhold(mut error: Error) -> Error {
             Some("42") => ": its syntax, a name or a type is wrong, or access was denied",
             _ => "",
         };
-        error.message = format!(
+        let cause = format!(
             "The database rejected the statement (SQLSTATE {state}){class}. Its message is withheld because it could quote a masked value (--mask); leave the masked columns out to see it."
         );
+        error = error.with_cause(cause);
     }
     error
 }

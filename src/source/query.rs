@@ -7,7 +7,7 @@ use super::masking::{MaskingSink, withhold};
 use super::{Source, Tables, Work, repair};
 use crate::bridge::{Fetch, RowSink};
 use crate::language::{self, Effect, Prepared, Request};
-use crate::model::{Error, ErrorKind, Permissions, Result, TableName, Value};
+use crate::model::{Error, ErrorKind, Result, TableName, Value};
 
 const ONLY_READS: &str = "This tool only reads. Give it a SELECT.";
 
@@ -103,29 +103,21 @@ impl Source {
             names: tables,
         };
         // A refusal must not advise a permission that would not help.
-        let is_change = || {
-            let unhindered = Request {
-                permissions: Permissions::FULL,
-                confirm: true,
-                ..request
-            };
-            language::prepare(&tables.settled.profile, &unhindered)
-                .is_ok_and(|other| other.effect != Effect::Read)
-        };
         let mut prepared =
             language::prepare(&tables.settled.profile, &request).map_err(|error| {
                 match error.kind {
-                    ErrorKind::Refused if !query.may_write && is_change() => Error::refused(
-                        error
-                            .message
-                            .split(", and this source")
-                            .next()
-                            .unwrap_or_default()
-                            .trim_end_matches('.')
-                            .to_owned()
-                            + ".",
-                    )
-                    .advise(ONLY_READS),
+                    ErrorKind::Refused
+                        if !query.may_write
+                            && matches!(
+                                error.reason,
+                                Some(
+                                    crate::model::Reason::Permission
+                                        | crate::model::Reason::Unconfirmed
+                                )
+                            ) =>
+                    {
+                        error.without_advice().advise(ONLY_READS)
+                    }
                     ErrorKind::Refused if granted != self.settings.permissions => error.advise(
                         format!("This caller's key or request limits it to: {granted}."),
                     ),

@@ -124,13 +124,9 @@ fn for_caller(error: Error) -> Error {
     if error.kind != ErrorKind::Login {
         return error;
     }
-    let lines: Vec<_> = error
-        .message
-        .lines()
-        .filter(|line| !line.contains("--password"))
-        .collect();
-    Error { message: lines.join("\n"), ..error }
-        .advise("Ask for the right `user` and `password`, and connect again. Do not guess: retries lock accounts.")
+    error.without_advice().advise(
+        "Ask for the right `user` and `password`, and connect again. Do not guess: retries lock accounts.",
+    )
 }
 
 /// A list beats a mode, and a mode beats the bare switch.

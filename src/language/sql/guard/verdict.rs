@@ -1,7 +1,7 @@
 //! What a statement was found to do, and whether a caller may do it.
 
 use crate::language::Effect;
-use crate::model::{Error, Permission, Permissions, Result};
+use crate::model::{Error, Permission, Permissions, Reason, Result};
 
 /// What a statement was found to do.
 #[derive(Debug)]
@@ -81,8 +81,9 @@ impl Verdict {
         );
         if controls_transaction && !granted.can_write() {
             return Err(Error::refused(
-                "Refused: transaction control needs a write permission, and this source is read-only. Send each query \
-                 by itself. The operator can allow it with --permission-mode readwrite.",
+                "Refused: transaction control needs a write permission.").because(Reason::Permission).advise(
+                "This source is read-only. Send each query by itself. The operator can allow it \
+                 with --permission-mode readwrite.",
             ));
         }
         if let Some((what, _)) = self
@@ -95,7 +96,8 @@ impl Verdict {
         match &self.unbounded {
             Some(cause) if !confirm => Err(Error::refused(format!(
                 "Refused: {cause}, call again with confirm: true."
-            ))),
+            ))
+            .because(Reason::Unconfirmed)),
             _ => Ok(()),
         }
     }
@@ -124,9 +126,11 @@ impl Verdict {
             }
             all => format!("--permissions {all} or --permission-mode full"),
         };
-        Error::refused(format!(
-            "Refused: {what} needs {lacks}, and this source {state}. The operator can allow it with {setting}."
-        ))
+        Error::refused(format!("Refused: {what} needs {lacks}."))
+            .because(Reason::Permission)
+            .advise(format!(
+                "This source {state}. The operator can allow it with {setting}."
+            ))
     }
 }
 
