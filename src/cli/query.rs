@@ -11,7 +11,7 @@ use super::{DatabaseFlags, Invocation, block_on};
 use crate::config::Settings;
 use crate::model::{Error, Result};
 use crate::platform::process;
-use crate::tools::{Answer, Caller, Oversight, Toolbox};
+use crate::tools::{Body, Caller, Oversight, Reply, Toolbox};
 
 #[derive(Args)]
 pub struct QueryCommand {
@@ -57,16 +57,15 @@ impl QueryCommand {
         let as_table = self.format.eq_ignore_ascii_case("table");
         let format = if as_table { "json" } else { &self.format };
         let arguments = json!({ "query": sql, "params": self.bind, "format": format, "dryRun": self.dry_run, "confirm": self.confirm });
-        let answer = call_once(settings, "execute_query", arguments, Oversight::default())?;
-        // CSV and Markdown end in a line of JSON, which must not get into a file with them.
-        let (rows, last) = answer.text.rsplit_once('\n').unwrap_or(("", &answer.text));
-        match serde_json::from_str(last) {
-            Ok(result) if as_table => print_table(invocation, &result),
-            Ok(result) if !rows.is_empty() => {
+        let reply = call_once(settings, "execute_query", arguments, Oversight::default())?;
+        match &reply.body {
+            Body::JsonRows(rows) if as_table => print_table(invocation, rows, &reply)?,
+            // The notes go to stderr, so that they do not get into a file with the rows.
+            Body::Lines(rows) if !rows.is_empty() => {
                 invocation.print(rows);
-                print_notes(&result);
+                print_notes(&reply);
             }
-            _ => invocation.print(&answer.text),
+            _ => invocation.print(&crate::tools::Answer::from(reply).text),
         }
         Ok(())
     }
@@ -105,12 +104,12 @@ fn export(
         },
     );
     bar.finish_and_clear();
-    let result: Value = serde_json::from_str(&answer?.text).unwrap_or_default();
+    let result = answer?;
     invocation.print(&format!(
         "{} rows saved to {} ({} bytes)",
-        result["rowCount"],
+        result.field("rowCount"),
         output.display(),
-        result["bytes"]
+        result.field("bytes")
     ));
     print_notes(&result);
     Ok(())
@@ -122,7 +121,7 @@ fn call_once(
     tool: &str,
     arguments: Value,
     oversight: Oversight,
-) -> Result<Answer> {
+) -> Result<Reply> {
     settings.server.tools.clear();
     let (toolbox, caller) = (Toolbox::new(settings)?, Caller::local("command line"));
     let tool = toolbox
@@ -139,7 +138,7 @@ fn call_once(
                 cancel.cancel();
             }
         });
-        toolbox.call(&caller, tool, arguments, oversight).await
+        toolbox.reply(&caller, tool, arguments, oversight).await
     });
     toolbox.close(None);
     answer
@@ -163,9 +162,10 @@ fn text(value: &Value) -> String {
     }
 }
 
-fn print_table(invocation: &Invocation, result: &Value) {
-    let list = |field: &str| result[field].as_array().into_iter().flatten();
-    let rows: Vec<_> = list("rows").filter_map(Value::as_object).collect();
+fn print_table(invocation: &Invocation, rows: &str, result: &Reply) -> Result<()> {
+    let list = |field: &str| result.field(field).as_array().into_iter().flatten();
+    let rows: Vec<Map<String, Value>> =
+        serde_json::from_str(rows).map_err(|error| Error::internal(error.to_string()))?;
     let labels: indexmap::IndexSet<_> = rows
         .iter()
         .flat_map(|row| row.keys().map(String::as_str))
@@ -190,22 +190,26 @@ fn print_table(invocation: &Invocation, result: &Value) {
         ));
     }
     let (count, verb) = result
+        .fields
         .get("affectedRows")
-        .map_or((&result["rowCount"], ""), |count| (count, " affected"));
+        .map_or((result.field("rowCount"), ""), |count| (count, " affected"));
     invocation.print(&format!(
         "({count} row{}{verb}, {} ms)",
         if count == 1 { "" } else { "s" },
-        result["executionTime"]
+        result.field("executionTime")
     ));
     print_notes(result);
+    Ok(())
 }
 
-fn print_notes(result: &Value) {
+fn print_notes(result: &Reply) {
     result
+        .fields
         .get("rewrittenQuery")
         .into_iter()
         .for_each(|query| eprintln!("Sent as: {}", text(query)));
-    result["warnings"]
+    result
+        .field("warnings")
         .as_array()
         .into_iter()
         .flatten()

@@ -12,6 +12,7 @@ use std::sync::Arc;
 pub(crate) use redaction::without_credentials;
 pub use runnable::Runnable;
 pub use template::Blanks;
+pub(crate) use template::Scope;
 
 use crate::model::{Bridge, Error, Permissions, Result, Table, TableName, Value};
 use crate::profile::Profile;
@@ -105,6 +106,12 @@ impl Prepared {
     /// Whether it is a BEGIN that asks for nothing but a transaction, which the driver opens itself.
     pub(crate) fn is_plain_begin(&self) -> bool {
         self.runnable.traits.is_plain_begin
+    }
+
+    /// Whether it opens with these words, of which there may be two.
+    pub(crate) fn begins_with(&self, words: &str) -> bool {
+        let mut pairs = words.split_whitespace().zip(&self.runnable.traits.opening);
+        pairs.all(|(word, own)| word.eq_ignore_ascii_case(own))
     }
 
     /// Whether it is a SHOW or a DESCRIBE.

@@ -16,6 +16,8 @@ pub struct Runnable {
 pub(in crate::language) struct Traits {
     pub is_plain_begin: bool,
     pub describes_catalog: bool,
+    /// Its first two words, in lower case.
+    pub opening: [String; 2],
     /// Whether it is a query, with no EXPLAIN before it.
     pub is_query: bool,
     /// A masked column whose values the statement's plan could quote.

@@ -14,7 +14,45 @@ pub struct Blanks<'a> {
     pub numbers: &'a [(&'a str, u64)],
 }
 
+/// How long a setting holds.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Scope {
+    Transaction,
+    Session,
+}
+
 impl Runnable {
+    /// As `from_template`, for a setting, which may also have `{local}` and `{zone}`.
+    pub(crate) fn from_setting(
+        sql: &ProfileSql,
+        syntax: &Syntax,
+        blanks: Blanks<'_>,
+        scope: Scope,
+        zone: Option<&str>,
+    ) -> Option<Self> {
+        let local = match scope {
+            Scope::Transaction => "LOCAL",
+            Scope::Session => "",
+        };
+        let words = [
+            ("local", Some(local.to_owned())),
+            ("zone", zone.map(|zone| quote_text(syntax, zone))),
+        ];
+        Self::filled(sql, syntax, blanks, &words)
+    }
+
+    /// This statement behind a profile's settings, in one text. Each setting ends its line, so
+    /// that a comment in it cannot reach the next.
+    pub(crate) fn after(&self, settings: &[Self]) -> Self {
+        let (mut text, mut params) = (String::new(), Vec::new());
+        for setting in settings {
+            text.extend([setting.text(), "\n;"]);
+            params.extend_from_slice(setting.params());
+        }
+        params.extend_from_slice(self.params());
+        Self::new(text + self.text(), params, self.reads_only())
+    }
+
     /// A profile's statement that has no blanks.
     pub fn from_profile(sql: &ProfileSql) -> Self {
         Self::new(sql.as_str().to_owned(), Vec::new(), false)
@@ -22,15 +60,24 @@ impl Runnable {
 
     /// `None` if a blank outside `[[ ]]` has no value. `[[ ]]` parts with such a blank are dropped.
     pub fn from_template(sql: &ProfileSql, syntax: &Syntax, blanks: Blanks<'_>) -> Option<Self> {
+        Self::filled(sql, syntax, blanks, &[])
+    }
+
+    fn filled(
+        sql: &ProfileSql,
+        syntax: &Syntax,
+        blanks: Blanks<'_>,
+        words: &Words<'_>,
+    ) -> Option<Self> {
         let (mut text, mut params) = (String::new(), Vec::new());
         for (position, piece) in sql.as_str().split("[[").enumerate() {
-            let (optional, required) = piece
-                .split_once("]]")
-                .filter(|_| position > 0)
-                .unwrap_or(("", piece));
+            let (optional, required) = match piece.split_once("]]") {
+                Some(parts) if position > 0 => parts,
+                _ => ("", piece),
+            };
             for (filled, bound) in [
-                fill(optional, syntax, blanks).unwrap_or_default(),
-                fill(required, syntax, blanks)?,
+                fill(optional, syntax, blanks, words).unwrap_or_default(),
+                fill(required, syntax, blanks, words)?,
             ] {
                 text.push_str(&filled);
                 params.extend(bound);
@@ -50,12 +97,24 @@ impl Runnable {
     }
 }
 
-fn fill(template: &str, syntax: &Syntax, blanks: Blanks<'_>) -> Option<(String, Vec<Value>)> {
+/// Further blanks, each with the SQL that fills it if there is any.
+type Words<'a> = [(&'a str, Option<String>)];
+
+fn fill(
+    template: &str,
+    syntax: &Syntax,
+    blanks: Blanks<'_>,
+    words: &Words<'_>,
+) -> Option<(String, Vec<Value>)> {
     let mut pieces = template.split('{');
     let (mut text, mut params) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
     for piece in pieces {
         let (blank, rest) = piece.split_once('}').unwrap_or(("", piece));
         let (subject, form) = blank.split_once(':').unwrap_or((blank, ""));
+        if let Some((_, word)) = words.iter().find(|(name, _)| *name == blank) {
+            text.extend([word.as_deref()?, rest]);
+            continue;
+        }
         let number = blanks.numbers.iter().find(|(name, _)| *name == blank);
         let filled = match (subject, number) {
             (_, Some((_, number))) => number.to_string(),

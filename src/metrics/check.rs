@@ -8,10 +8,10 @@ use super::{Request, compile};
 use crate::bridge::Rows;
 use crate::language::sql::parameter_names;
 use crate::model::{Error, Result};
-use crate::source::{Query, Source, Work};
+use crate::source::{Query, Source, ToolCall};
 
 /// Each entry of the file, by its key, with what is wrong with it.
-pub fn check(source: &Arc<Source>, work: &Work) -> Result<Vec<(String, Option<Error>)>> {
+pub fn check(source: &Arc<Source>, work: &ToolCall) -> Result<Vec<(String, Option<Error>)>> {
     let (tables, file) = (source.tables(&work.call)?, &source.settings.metrics);
     let probe = |table: &str, value: &str, conditions: Vec<String>| {
         let from = tables.show(&tables.resolve(table)?.name);

@@ -1,44 +1,52 @@
-//! Opens connections, and learns from the server which profile and variants apply.
+//! Opens connections within a call's deadline, and learns which profile and variants apply.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
-use super::Link;
+use super::call::{Call, POLL_EVERY};
+use super::connection::PooledConnection;
 use super::diagnosis::{Secrets, diagnose};
+use super::settled::Settled;
+use super::setup::{Settings, Setup};
 use super::tunnel::Tunnel;
-use crate::bridge::{self, Connection, Fetch, Rows, ServerInfo};
+use crate::bridge::Connection;
 use crate::config::{Endpoint, SourceSettings};
-use crate::language::{Blanks, Runnable};
 use crate::model::{Error, ErrorKind, Result};
-use crate::profile::syntax::IdentifierCase;
-use crate::profile::{Profile, ProfileSql, Registry};
+use crate::profile::{Profile, Registry};
 
 /// The server's own timeout is a backstop for when anydb is killed, so ours must come first.
 const SERVER_TIMER_MARGIN: Duration = Duration::from_secs(5);
+/// Calls wait for the first login, so that a wrong password is tried once. They wait for half
+/// their time, within these bounds, and then take it for stalled.
+const LOGIN_PATIENCE: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(8));
+/// Once the login has worked, waiting for the rest only saves a connection.
+const SETUP_PATIENCE: Duration = Duration::from_secs(1);
+/// A JVM attaches only to a thread with room on its stack.
+const STACK_BYTES: usize = 8 << 20;
 
-/// What a source turned out to be.
-pub struct Settled {
-    /// With its variants applied.
-    pub profile: Arc<Profile>,
-    pub server: ServerInfo,
-    pub variants: Vec<String>,
-    pub answers: BTreeMap<String, String>,
-    /// Empty if the connection has none.
-    pub default_schema: String,
-}
+/// Opens a driver's connection; the flag asks for the profile's read-only parameters.
+pub(crate) type Dial =
+    Arc<dyn Fn(&Arc<Profile>, &Endpoint, bool) -> Result<Box<dyn Connection>> + Send + Sync>;
 
 pub struct Connector {
+    pub secrets: Arc<Secrets>,
+    shared: Arc<Shared>,
+}
+
+/// What the threads that open connections share.
+struct Shared {
+    dial: Dial,
     registry: Arc<Registry>,
     endpoint: Endpoint,
     read_only: bool,
     longest_timeout: Duration,
     tunnel: Option<Tunnel>,
-    pub secrets: Arc<Secrets>,
-    pub(super) first_connection: Mutex<()>,
+    secrets: Arc<Secrets>,
     known: Mutex<Known>,
+    attempt_ended: Condvar,
 }
 
 struct Known {
@@ -46,54 +54,160 @@ struct Known {
     profile: Option<Arc<Profile>>,
     settled: Option<Arc<Settled>>,
     refused_login: Option<Error>,
+    /// When the attempt that other calls wait for began, and when it logged in.
+    first_attempt: Option<(Instant, Option<Instant>)>,
+}
+
+/// Held by the one call that connects while the server is still unknown.
+pub(super) struct FirstAttempt {
+    shared: Arc<Shared>,
+    began: Instant,
+}
+
+impl Drop for FirstAttempt {
+    fn drop(&mut self) {
+        let mut known = self.shared.known.lock();
+        known
+            .first_attempt
+            .take_if(|(began, _)| *began == self.began);
+        self.shared.attempt_ended.notify_all();
+    }
 }
 
 impl Connector {
-    pub(super) fn new(settings: &SourceSettings) -> Result<Self> {
-        Ok(Self {
+    pub(super) fn new(settings: &SourceSettings, dial: Dial) -> Result<Self> {
+        let secrets = Arc::new(Secrets::of(&settings.endpoint));
+        let tunnel = settings.ssh.as_ref().map(|ssh| Tunnel::new(ssh, settings));
+        let shared = Arc::new(Shared {
+            dial,
             registry: settings.registry.clone(),
             endpoint: settings.endpoint.clone(),
             read_only: !settings.permissions.can_write(),
             longest_timeout: settings.longest_timeout(),
-            tunnel: settings
-                .ssh
-                .as_ref()
-                .map(|ssh| Tunnel::new(ssh, settings))
-                .transpose()?,
-            secrets: Arc::new(Secrets::of(&settings.endpoint)),
-            first_connection: Mutex::default(),
+            tunnel: tunnel.transpose()?,
+            secrets: secrets.clone(),
             known: Mutex::new(Known {
                 profile: settings.profile.clone(),
                 settled: None,
                 refused_login: None,
+                first_attempt: None,
             }),
-        })
+            attempt_ended: Condvar::new(),
+        });
+        Ok(Self { secrets, shared })
     }
 
     pub fn settled(&self) -> Option<Arc<Settled>> {
-        self.known.lock().settled.clone()
+        self.shared.settled()
+    }
+
+    /// False once a later connection has found another version or mode.
+    pub(super) fn is_current(&self, settled: &Arc<Settled>) -> bool {
+        self.settled()
+            .is_some_and(|current| Arc::ptr_eq(&current, settled))
     }
 
     /// The best that is known of the profile without connecting.
     pub fn profile(&self) -> Option<Arc<Profile>> {
-        let known = self.known.lock();
-        known
-            .settled
-            .as_ref()
-            .map(|settled| settled.profile.clone())
-            .or_else(|| known.profile.clone())
+        self.shared.profile()
     }
 
     /// Lets the next call try a refused login once more.
     pub fn forget_refusal(&self) {
-        self.known.lock().refused_login = None;
+        self.shared.known.lock().refused_login = None;
     }
 
     pub(super) fn close(&self) {
-        self.tunnel.iter().for_each(Tunnel::close);
+        if let Some(tunnel) = &self.shared.tunnel {
+            tunnel.close();
+        }
     }
 
-    pub(super) fn open(&self) -> Result<Link> {
+    /// Waits while another call opens the first connection, unless that one has stalled.
+    pub(super) fn await_first_attempt(&self, call: &Call) -> Result<Option<FirstAttempt>> {
+        let login_patience = (call.timeout / 2).clamp(LOGIN_PATIENCE.0, LOGIN_PATIENCE.1);
+        let mut known = self.shared.known.lock();
+        loop {
+            let is_under_way = match known.first_attempt {
+                Some((_, Some(logged_in))) => logged_in.elapsed() < SETUP_PATIENCE,
+                Some((began, None)) => began.elapsed() < login_patience,
+                None if known.settled.is_some() => return Ok(None),
+                None => false,
+            };
+            if !is_under_way {
+                break;
+            }
+            call.check()?;
+            self.shared.attempt_ended.wait_for(&mut known, POLL_EVERY);
+        }
+        let began = Instant::now();
+        known.first_attempt = Some((began, None));
+        let shared = self.shared.clone();
+        Ok(Some(FirstAttempt { shared, began }))
+    }
+
+    /// Connects on a thread of its own: a driver that stalls there costs that thread and no more.
+    pub(super) fn open(&self, call: &Call) -> Result<PooledConnection> {
+        let (sender, receiver) = mpsc::channel();
+        let (shared, deadline) = (self.shared.clone(), Instant::now() + call.remaining());
+        std::thread::Builder::new()
+            .name("connect".into())
+            .stack_size(STACK_BYTES)
+            .spawn(move || drop(sender.send(shared.open(deadline))))
+            .map_err(|error| Error::internal(format!("Cannot start a thread: {error}")))?;
+        loop {
+            match receiver.recv_timeout(POLL_EVERY) {
+                Ok(opened) => return opened,
+                Err(RecvTimeoutError::Timeout) => call.check().map_err(while_connecting)?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::internal(
+                        "anydb met an internal fault while connecting.",
+                    ));
+                }
+            }
+        }
+    }
+}
+
+fn while_connecting(error: Error) -> Error {
+    if error.kind != ErrorKind::Timeout {
+        return error;
+    }
+    error.without_advice().advise(
+        "It was still connecting. Check that the database and the network answer; the next call \
+         tries again.",
+    )
+}
+
+impl Shared {
+    fn settled(&self) -> Option<Arc<Settled>> {
+        self.known.lock().settled.clone()
+    }
+
+    fn profile(&self) -> Option<Arc<Profile>> {
+        let known = self.known.lock();
+        match &known.settled {
+            Some(settled) => Some(settled.profile.clone()),
+            None => known.profile.clone(),
+        }
+    }
+
+    fn setup<'a>(
+        &'a self,
+        connection: &'a mut dyn Connection,
+        profile: &'a Profile,
+        deadline: Instant,
+    ) -> Setup<'a> {
+        Setup {
+            connection,
+            profile,
+            secrets: &self.secrets,
+            deadline,
+            settings: Settings::default(),
+        }
+    }
+
+    fn open(&self, deadline: Instant) -> Result<PooledConnection> {
         if let Some(refusal) = self.known.lock().refused_login.clone() {
             return Err(refusal);
         }
@@ -104,80 +218,62 @@ impl Connector {
         }
         let (base, mut connection) = self.connect_and_identify(&endpoint)?;
         let opened_with = self.profile().unwrap_or_else(|| base.clone());
-        let mut setup = Setup {
-            connection: connection.as_mut(),
-            profile: &opened_with,
-            secrets: &self.secrets,
-        };
+        let mut setup = self.setup(connection.as_mut(), &opened_with, deadline);
         setup.start()?;
 
         // Every connection is probed: the guard must read SQL as this very session does.
-        let answers = setup.probe(&base)?;
+        let answers = setup.probe(&base, &endpoint)?;
         let earlier = self.settled().filter(|settled| settled.answers == answers);
         let (profile, variants) = match &earlier {
             Some(settled) => (settled.profile.clone(), Vec::new()),
-            None => self
-                .registry
-                .settle(&base, &answers)
-                .map(|(profile, variants)| (Arc::new(profile), variants))?,
+            None => {
+                let (profile, variants) = self.registry.settle(&base, &answers)?;
+                (Arc::new(profile), variants)
+            }
         };
-        let opening = |profile: &Profile| {
-            let odbc = (profile.odbc.params.clone(), profile.odbc.encoding.clone());
-            (
-                profile.jdbc.params.clone(),
-                odbc,
-                profile.session.startup.clone(),
-            )
-        };
-        let reopen = opening(&profile) != opening(&opened_with);
-        if reopen {
+        if !opens_alike(&profile, &opened_with) {
             drop(connection);
             connection = self.connect(&profile, &endpoint)?;
+            self.setup(connection.as_mut(), &profile, deadline)
+                .start()?;
         }
         connection.adopt(&profile);
-        let mut setup = Setup {
-            connection: connection.as_mut(),
-            profile: &profile,
-            secrets: &self.secrets,
-        };
-        if reopen {
-            setup.start()?;
-        }
+        let server = connection.server().clone();
+        let mut setup = self.setup(connection.as_mut(), &profile, deadline);
         setup.tune(self.longest_timeout + SERVER_TIMER_MARGIN)?;
         let settled = match earlier {
-            Some(settled) => {
-                setup.set_schema(
-                    endpoint
-                        .schema
-                        .as_ref()
-                        .map(|_| settled.default_schema.as_str()),
-                )?;
-                settled
-            }
-            None => {
-                let default_schema = setup.default_schema(&endpoint)?;
-                let server = connection.server().clone();
-                tracing::info!(
-                    "connected to {} {} through {}",
-                    server.product,
-                    server.version,
-                    server.driver
-                );
-                let settled = Arc::new(Settled {
-                    profile,
-                    server,
-                    variants,
-                    answers,
-                    default_schema,
-                });
-                let mut known = self.known.lock();
-                known
-                    .settled
-                    .take_if(|other| other.answers != settled.answers);
-                known.settled.get_or_insert(settled).clone()
-            }
+            Some(settled) => settled,
+            None => self.publish(Settled {
+                default_schema: setup.find_default_schema(&endpoint)?,
+                profile: profile.clone(),
+                server,
+                variants,
+                answers,
+            }),
         };
-        Ok(Link::new(connection, settled, self.secrets.clone()))
+        if endpoint.schema.is_some() {
+            setup.set_schema(&settled.default_schema)?;
+        }
+        let (settings, secrets) = (setup.settings, self.secrets.clone());
+        Ok(PooledConnection::new(
+            connection, settled, secrets, settings,
+        ))
+    }
+
+    /// Makes this what the source is, unless another connection has just found the same.
+    fn publish(&self, settled: Settled) -> Arc<Settled> {
+        let server = &settled.server;
+        tracing::info!(
+            "connected to {} {} through {}",
+            server.product,
+            server.version,
+            server.driver
+        );
+        let mut known = self.known.lock();
+        known
+            .settled
+            .take_if(|other| other.answers != settled.answers);
+        known.settled.get_or_insert(Arc::new(settled)).clone()
     }
 
     /// With no `--type`, a first connection asks the product's name, and a second uses its profile.
@@ -192,11 +288,8 @@ impl Connector {
         let generic = Arc::new(self.registry.generic()?);
         let connection = self.connect(&generic, endpoint)?;
         let server = connection.server();
-        let name = self
-            .registry
-            .for_product(&server.version)
-            .or_else(|| self.registry.for_product(&server.product));
-        let Some(name) = name else {
+        let by_version = self.registry.for_product(&server.version);
+        let Some(name) = by_version.or_else(|| self.registry.for_product(&server.product)) else {
             self.known.lock().profile = Some(generic.clone());
             return Ok((generic, connection));
         };
@@ -208,189 +301,47 @@ impl Connector {
     }
 
     fn connect(&self, profile: &Arc<Profile>, endpoint: &Endpoint) -> Result<Box<dyn Connection>> {
-        bridge::connect(profile, endpoint, self.read_only).map_err(|error| {
-            let mut error = diagnose(profile, &self.secrets, error);
-            match error.kind {
-                ErrorKind::Login => {
-                    error.message.insert_str(0, "The database refused the login: ");
-                    error = error.advise(
-                        "Check --user and --password (DB_USER, DB_PASSWORD), then restart anydb. It does not try again by itself, since retries lock accounts; clear_cache allows one more try.",
-                    );
-                    self.known.lock().refused_login = Some(error.clone());
-                    error
-                }
-                ErrorKind::Database | ErrorKind::Connection => {
-                    error.kind = ErrorKind::Connection;
-                    error.message.insert_str(0, "Cannot connect to the database: ");
-                    if let Some(complaint) = self.tunnel.as_ref().and_then(Tunnel::complaint) {
-                        error = error.advise(format!("The SSH tunnel failed: {complaint}"));
-                    }
-                    error.advise("Check that it is running and that the host, port and database are right. The next call tries again.")
-                }
-                _ => error,
-            }
-        })
-    }
-}
-
-/// A new connection, still in autocommit mode, so that a failed step spoils nothing.
-struct Setup<'a> {
-    connection: &'a mut dyn Connection,
-    profile: &'a Profile,
-    secrets: &'a Secrets,
-}
-
-impl Setup<'_> {
-    fn run(&mut self, statement: &Runnable) -> Result<Option<String>> {
-        let mut result = Rows::default();
-        self.connection
-            .run(statement, Fetch::default(), &mut result)
-            .map_err(|error| diagnose(self.profile, self.secrets, error))?;
-        Ok(result
-            .rows
-            .first()
-            .and_then(|row| Some(row.last()?.text()?.into_owned())))
-    }
-
-    /// `None` if the database rejects the statement.
-    fn try_run(&mut self, statement: &Runnable) -> Result<Option<Option<String>>> {
-        match self.run(statement) {
-            Ok(answer) => Ok(Some(answer)),
-            Err(error) if error.ends_call() => Err(error),
-            Err(error) => {
-                tracing::debug!("{} failed: {error}", statement.text());
-                Ok(None)
-            }
+        let connection = (self.dial)(profile, endpoint, self.read_only)
+            .map_err(|error| self.explain(diagnose(profile, &self.secrets, error)))?;
+        if let Some((_, logged_in)) = &mut self.known.lock().first_attempt {
+            *logged_in = Some(Instant::now());
         }
+        Ok(connection)
     }
 
-    /// The answer of the first query that gives one.
-    fn ask(&mut self, queries: &[ProfileSql]) -> Result<Option<String>> {
-        let mut answers = queries.iter().map(|sql| {
-            self.try_run(&Runnable::from_profile(sql))
-                .map(Option::flatten)
-        });
-        answers.find_map(Result::transpose).transpose()
-    }
-
-    fn start(&mut self) -> Result<()> {
-        for sql in &self.profile.session.startup {
-            self.run(&Runnable::from_profile(sql)).map_err(|error| {
-                error.advise(format!(
-                    "That was the start-up SQL of the profile {:?}: {}",
-                    self.profile.name,
-                    sql.as_str()
-                ))
-            })?;
-        }
-        Ok(())
-    }
-
-    fn probe(&mut self, base: &Profile) -> Result<BTreeMap<String, String>> {
-        let server = self.connection.server().clone();
-        let bridge = format!("{:?}", server.bridge).to_lowercase();
-        let given = [
-            ("product", server.product),
-            ("version", server.version),
-            ("driver", server.driver),
-            ("bridge", bridge),
-        ];
-        let mut answers: BTreeMap<_, _> = given
-            .into_iter()
-            .map(|(name, answer)| (name.to_owned(), answer))
-            .collect();
-        for (name, queries) in &base.probes {
-            answers.insert(name.clone(), self.ask(queries)?.unwrap_or_default());
-        }
-        Ok(answers)
-    }
-
-    fn tune(&mut self, timeout: Duration) -> Result<()> {
-        let numbers = [
-            ("timeout_ms", timeout.as_millis() as u64),
-            ("timeout_s", timeout.as_secs()),
-        ];
-        let blanks = Blanks {
-            numbers: &numbers,
-            ..Blanks::default()
-        };
-        for statement in self
-            .profile
-            .session
-            .tuning
-            .iter()
-            .filter_map(|sql| Runnable::from_template(sql, &self.profile.syntax, blanks))
-        {
-            self.try_run(&statement)?;
-        }
-        Ok(())
-    }
-
-    fn set_schema(&mut self, schema: Option<&str>) -> Result<()> {
-        let blanks = Blanks {
-            schema,
-            ..Blanks::default()
-        };
-        let template = self
-            .profile
-            .session
-            .set_schema
-            .as_ref()
-            .filter(|_| schema.is_some());
-        match template.and_then(|sql| Runnable::from_template(sql, &self.profile.syntax, blanks)) {
-            Some(statement) => self.run(&statement).map(drop),
-            None => Ok(()),
-        }
-    }
-
-    fn current_schema(&mut self) -> Result<Option<String>> {
-        let queries = &self.profile.session.current_schema;
-        Ok(self
-            .ask(queries)?
-            .or_else(|| self.connection.current_schema())
-            .map(|name| name.trim().to_owned()))
-    }
-
-    /// Applies `--schema`, as written or else as the engine folds it, and finds the default.
-    fn default_schema(&mut self, endpoint: &Endpoint) -> Result<String> {
-        let fold = |name: &str| match self.profile.syntax.identifier_case {
-            IdentifierCase::Upper => name.to_uppercase(),
-            IdentifierCase::Lower => name.to_lowercase(),
-            IdentifierCase::Preserve => name.to_owned(),
-        };
-        let Some(wanted) = &endpoint.schema else {
-            let rule = self
-                .profile
-                .session
-                .default_schema
-                .as_deref()
-                .unwrap_or_default();
-            let by_rule = rule
-                .replace(
-                    "{user}",
-                    &fold(endpoint.user.as_deref().unwrap_or_default()),
-                )
-                .replace(
-                    "{database}",
-                    endpoint.database.as_deref().unwrap_or_default(),
+    fn explain(&self, mut error: Error) -> Error {
+        match error.kind {
+            ErrorKind::Login => {
+                let cause = format!("The database refused the login: {}", error.cause());
+                let error = error.with_cause(cause).advise(
+                    "Check --user and --password (DB_USER, DB_PASSWORD), then restart anydb. It \
+                     does not try again by itself, since retries lock accounts; clear_cache allows \
+                     one more try.",
                 );
-            return Ok(self.current_schema()?.unwrap_or(by_rule));
-        };
-        let mut cause = String::new();
-        for name in [wanted.clone(), fold(wanted)] {
-            match self
-                .set_schema(Some(&name))
-                .and_then(|()| self.current_schema())
-            {
-                Ok(Some(current)) if current.eq_ignore_ascii_case(&name) => return Ok(current),
-                Ok(None) if self.profile.session.current_schema.is_empty() => return Ok(name),
-                Ok(_) => {}
-                Err(error) if error.ends_call() => return Err(error),
-                Err(error) => cause = format!(" {error}"),
+                self.known.lock().refused_login = Some(error.clone());
+                error
             }
+            ErrorKind::Database | ErrorKind::Connection => {
+                (error.kind, error.reason) = (ErrorKind::Connection, None);
+                let cause = format!("Cannot connect to the database: {}", error.cause());
+                error = error.with_cause(cause);
+                if let Some(complaint) = self.tunnel.as_ref().and_then(Tunnel::complaint) {
+                    error = error.advise(format!("The SSH tunnel failed: {complaint}"));
+                }
+                error.advise(
+                    "Check that it is running and that the host, port and database are right. The \
+                     next call tries again.",
+                )
+            }
+            _ => error,
         }
-        Err(Error::setup(format!(
-            "Cannot make {wanted:?} the default schema. Check that it exists and that the account may use it, or leave --schema out.{cause}"
-        )))
     }
+}
+
+/// Whether a connection that was opened under one profile will do for the other.
+fn opens_alike(one: &Profile, other: &Profile) -> bool {
+    one.jdbc.params == other.jdbc.params
+        && one.odbc.params == other.odbc.params
+        && one.odbc.encoding == other.odbc.encoding
+        && one.session.startup == other.session.startup
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::config::Endpoint;
-use crate::model::{Error, ErrorKind};
+use crate::model::{Error, ErrorKind, Reason};
 use crate::profile::Profile;
 use crate::profile::session::ErrorRule;
 
@@ -91,8 +91,19 @@ pub(super) fn diagnose(profile: &Profile, secrets: &Secrets, mut error: Error) -
         } else if any(&rules.lost, &error) {
             error.kind = ErrorKind::Connection;
         }
-        let all = [&rules.known, &rules.login, &rules.lost, &rules.unknown_name]
+        let reasons = [
+            (&rules.unknown_name, Reason::UnknownName),
+            (&rules.needs_autocommit, Reason::NeedsAutocommit),
+            (&rules.syntax, Reason::Syntax),
+            (&rules.conversion, Reason::Type),
+        ];
+        if error.kind == ErrorKind::Database {
+            let found = reasons.iter().find(|(rules, _)| any(rules, &error));
+            error.reason = found.map(|(_, reason)| *reason);
+        }
+        let all = [&rules.known, &rules.login, &rules.lost]
             .into_iter()
+            .chain(reasons.map(|(rules, _)| rules))
             .flatten();
         advice = all
             .filter(|rule| rule.advice.is_some())

@@ -39,6 +39,7 @@ enum ListRule {
 fn list_rule(path: &str) -> ListRule {
     match path.split('.').next() {
         Some("metadata" | "errors" | "guard" | "commands" | "dialect") => ListRule::OwnFirst,
+        Some("inspect") if path.ends_with(".steps") => ListRule::OwnFirst,
         Some("variants") => ListRule::OwnLast,
         _ => ListRule::Replace,
     }

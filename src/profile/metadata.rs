@@ -1,4 +1,4 @@
-//! The `[metadata]` section: ordered ways to read each part of the catalog.
+//! The `[metadata]` section, and the steps that read the catalog.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::ProfileSql;
 
-/// Each list holds steps that are tried in order until one works; a parent's steps follow a
-/// child's. Result columns are found by label, and those in brackets may be left out.
+/// Each list of steps is another spelling of `inspect.NAME.steps`, and holds the same once the
+/// profile is loaded. Result columns are found by label, and those in brackets may be left out.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Metadata {
@@ -29,27 +29,6 @@ pub struct Metadata {
     /// `column_name`, `referenced_table`, (`schema_name`, `table_name`, `constraint_name`,
     /// `referenced_schema`, `referenced_column`, `position`, `on_delete`, `on_update`).
     pub foreign_keys: Vec<Step>,
-}
-
-impl Metadata {
-    pub(super) fn apply_respelling(&mut self) {
-        let chains = [
-            &mut self.tables,
-            &mut self.columns,
-            &mut self.keys,
-            &mut self.indexes,
-            &mut self.foreign_keys,
-        ];
-        for sql in chains
-            .into_iter()
-            .flatten()
-            .filter_map(|step| step.sql.as_mut())
-        {
-            for (old, new) in &self.respell {
-                sql.0 = sql.0.replace(old, new);
-            }
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@ pub mod driver;
 pub mod explain;
 mod file;
 pub mod guard;
+mod inspect;
 mod merge;
 pub mod metadata;
 mod pattern;
@@ -18,6 +19,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use file::{line_at, parse_toml, read_text};
+pub(crate) use inspect::Chain;
 pub use pattern::Pattern;
 pub use registry::Registry;
 
@@ -60,7 +62,7 @@ pub struct Profile {
     pub jdbc: driver::Jdbc,
     pub odbc: driver::Odbc,
     pub values: driver::Values,
-    pub session: session::Session,
+    pub session: session::SessionSetup,
     pub read_only: session::ReadOnly,
     pub errors: session::Errors,
     pub syntax: syntax::Syntax,
@@ -68,14 +70,16 @@ pub struct Profile {
     pub commands: commands::Commands,
     pub dialect: dialect::Dialect,
     pub metadata: metadata::Metadata,
+    /// Named ways to ask the database about itself, such as `tables` and `columns`.
+    pub inspect: IndexMap<String, Chain>,
     pub explain: explain::Explain,
     /// Questions for the server after connecting. Each has queries that are tried in order; the
     /// last cell of the first row is the answer.
     pub probes: IndexMap<String, Vec<ProfileSql>>,
     /// Changes that apply when their `when` matches, in order, the parent's first.
     pub variants: Vec<Profile>,
-    /// In a variant: what each named probe must answer. `product`, `version`, `driver` and `bridge`
-    /// are always there; a probe that failed answers with the empty string.
+    /// In a variant: what each named probe must answer. `product`, `version`, `driver`, `bridge`,
+    /// `address` and `params` are always there; a probe that failed answers with the empty string.
     pub when: IndexMap<String, Pattern>,
 }
 

@@ -7,7 +7,7 @@ use include_dir::{Dir, include_dir};
 use toml::{Table, Value};
 
 use super::file::respell_toml;
-use super::{Profile, merge, parse_toml, read_text};
+use super::{Profile, inspect, merge, parse_toml, read_text};
 use crate::model::{Error, Result};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/driver-profiles");
@@ -297,6 +297,9 @@ impl Registry {
         };
         let (removed, included) = (take("remove"), take("include"));
         for path in removed {
+            for moved in inspect::also_removed(&path, base) {
+                merge::remove(base, &moved);
+            }
             merge::remove(base, &path);
         }
         for name in included {
@@ -314,6 +317,7 @@ impl Registry {
             };
             self.apply(base, part.table()?, Some(part), depth + 1)?;
         }
+        inspect::adopt_metadata_lists(&mut layer);
         merge::lay_over(base, layer, "");
         Ok(())
     }
@@ -350,11 +354,33 @@ fn finish(name: &str, merged: Table) -> Result<Profile> {
         .try_into()
         .map_err(|error| Error::setup(format!("The profile {name:?} is wrong: {error}")))?;
     profile.name = name.to_owned();
-    profile.metadata.apply_respelling();
+    finish_chains(&mut profile);
     if profile.title.is_empty() {
         profile.title = name.to_owned();
     }
     Ok(profile)
+}
+
+/// Respells every step, and shows the five oldest chains under `metadata` as well.
+fn finish_chains(profile: &mut Profile) {
+    let steps = profile
+        .inspect
+        .values_mut()
+        .flat_map(|chain| &mut chain.steps);
+    for sql in steps.filter_map(|step| step.sql.as_mut()) {
+        for (old, new) in &profile.metadata.respell {
+            sql.0 = sql.0.replace(old, new);
+        }
+    }
+    let steps = |name| profile.inspect.get(name).map(|chain| chain.steps.clone());
+    let metadata = &mut profile.metadata;
+    [
+        metadata.tables,
+        metadata.columns,
+        metadata.keys,
+        metadata.indexes,
+        metadata.foreign_keys,
+    ] = inspect::UNDER_METADATA.map(|name| steps(name).unwrap_or_default());
 }
 
 fn is_toml(path: &Path) -> bool {
@@ -392,7 +418,10 @@ mod tests {
             for variant in &mut profile.variants {
                 let is_asked = |probe: &String| {
                     profile.probes.contains_key(probe)
-                        || ["product", "version", "driver", "bridge"].contains(&probe.as_str())
+                        || [
+                            "product", "version", "driver", "bridge", "address", "params",
+                        ]
+                        .contains(&probe.as_str())
                 };
                 assert!(
                     variant.when.keys().all(is_asked),

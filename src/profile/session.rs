@@ -9,13 +9,15 @@ use crate::model::Error;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Session {
+pub struct SessionSetup {
     /// Run on every new connection, before the probes. A failure fails the connection.
     pub startup: Vec<ProfileSql>,
     /// Run on every new connection, once the variants are settled. Failures are only logged.
-    /// `{timeout_ms}` and `{timeout_s}` stand for a little more than the longest deadline.
+    /// `{timeout_ms}` and `{timeout_s}` stand for a little more than the longest deadline. A
+    /// statement with `{local}`, which becomes `LOCAL`, is sent at the start of each transaction.
     pub tuning: Vec<ProfileSql>,
-    /// Makes `--schema` the default; `{schema:id}` stands for its quoted name.
+    /// Makes `--schema` the default; `{schema:id}` stands for its quoted name, and `{local}` works
+    /// as in `tuning`.
     pub set_schema: Option<ProfileSql>,
     /// Queries for the default schema, tried in order.
     pub current_schema: Vec<ProfileSql>,
@@ -35,6 +37,76 @@ pub struct Session {
     pub row_limit: Option<ProfileSql>,
     /// The most connections that the engine takes at once.
     pub max_connections: Option<usize>,
+    /// Queries for the server's own time zone, tried in order. The answer fills `{zone}` in `tuning`.
+    pub time_zone: Vec<ProfileSql>,
+    /// What the driver takes in one text, parted by semicolons, and so in one round trip.
+    pub batch: Batch,
+    /// Clears what a session's writes left, so that another session may have the connection. If a
+    /// statement fails or gives a row, or the key is left out, the connection is closed instead.
+    pub reset: Option<Vec<ProfileSql>>,
+    /// Shows whether the database has ended a transaction unasked.
+    pub marker: Option<Marker>,
+    /// Keeps a failed read of anydb's own from aborting the session's transaction.
+    pub savepoint: Option<Savepoint>,
+    /// Present when a pooler gives each transaction any of its server connections.
+    pub pooler: Option<Pooler>,
+    /// What the driver itself sets for the whole connection, for `doctor` and the status.
+    pub driver_sets: Vec<String>,
+}
+
+#[deprecated(note = "renamed to `SessionSetup`")]
+pub type Session = SessionSetup;
+
+/// Whether a setting can be made for one transaction.
+pub(crate) fn is_local(sql: &ProfileSql) -> bool {
+    sql.as_str().contains("{local}")
+}
+
+impl SessionSetup {
+    pub(crate) fn has_local_settings(&self) -> bool {
+        let mut settings = self.tuning.iter().chain(&self.set_schema);
+        self.rollback != Rollback::Nothing && settings.any(is_local)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Batch {
+    /// Each statement goes by itself.
+    #[default]
+    Nothing,
+    /// A transaction's settings go together.
+    Settings,
+    /// A transaction's settings go together with the read that follows them.
+    Reads,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Marker {
+    /// Leaves something in the transaction that ends with it, such as a savepoint.
+    pub set: ProfileSql,
+    /// Fails if that is gone.
+    pub check: ProfileSql,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Savepoint {
+    pub set: Vec<ProfileSql>,
+    /// Rolls back to the savepoint, and releases it.
+    pub undo: Vec<ProfileSql>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pooler {
+    /// Clears the traces of a write while the transaction still has its server connection.
+    pub before_commit: Vec<ProfileSql>,
+    /// The first words of statements whose effect would outlast the transaction.
+    pub refused: Vec<String>,
+    /// Longer beginnings that are exceptions to `refused`.
+    pub allowed: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -89,6 +161,12 @@ pub struct Errors {
     pub login: Vec<ErrorRule>,
     /// A table or column does not exist.
     pub unknown_name: Vec<ErrorRule>,
+    /// The statement could not be parsed, or calls a function that does not exist.
+    pub syntax: Vec<ErrorRule>,
+    /// A value could not be converted to the type that the statement needs.
+    pub conversion: Vec<ErrorRule>,
+    /// The statement runs only outside a transaction.
+    pub needs_autocommit: Vec<ErrorRule>,
     /// Well-known errors, each with its `advice`.
     pub known: Vec<ErrorRule>,
 }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::inspector::{Experience, Inspector, StepReport, Wanted};
+use super::inspector::{DRIVER_CHAINS, Experience, Inspector, StepReport, TABLES, Wanted};
 use super::outline::read_outlines;
-use super::structure::{by_table, read_tables};
+use super::structure::read_tables;
 use super::{Listing, Outline};
-use crate::bridge::CatalogPart;
 use crate::model::{Result, Table, TableEntry, TableName};
-use crate::pool::{Call, Pool};
+use crate::pool::{Call, Pool, SessionId};
+use crate::profile::metadata::StepKind;
 
 const LIFETIME: Duration = Duration::from_secs(300);
 /// A name that the list lacks may be a new table, so the list is read again, but not more often than this.
@@ -28,9 +28,18 @@ pub struct Catalog {
 }
 
 #[derive(Default)]
-struct State {
+struct View {
     listing: Option<(Instant, Arc<Listing>)>,
     tables: HashMap<TableName, (Instant, Arc<Table>)>,
+}
+
+/// The session that alone sees a view: one with uncommitted DDL, temporary tables or settings.
+type Viewer = Option<SessionId>;
+
+#[derive(Default)]
+struct State {
+    /// Whatever gives a session a view of its own also clears the cache, so few pile up.
+    views: HashMap<Viewer, View>,
     /// Rises when the cache is cleared, so that a read under way does not bring old news back.
     generation: u64,
     hits: u64,
@@ -60,13 +69,16 @@ fn fresh<T: Clone>(cached: Option<&(Instant, T)>, lifetime: Duration) -> Option<
 }
 
 impl State {
-    fn counted<T>(&mut self, found: Option<T>) -> Option<T> {
-        *if found.is_some() {
-            &mut self.hits
+    fn view(&mut self, viewer: Viewer) -> &mut View {
+        self.views.entry(viewer).or_default()
+    }
+
+    fn count(&mut self, is_hit: bool) {
+        if is_hit {
+            self.hits += 1;
         } else {
-            &mut self.misses
-        } += 1;
-        found
+            self.misses += 1;
+        }
     }
 }
 
@@ -90,8 +102,25 @@ impl Catalog {
     }
 
     /// Has the next use of this table read its structure again.
-    pub(crate) fn forget_table(&self, name: &TableName) {
-        self.state.lock().tables.remove(name);
+    pub(crate) fn forget_table(&self, call: &Call, name: &TableName) {
+        let viewer = self.viewer(call);
+        self.state.lock().view(viewer).tables.remove(name);
+    }
+
+    fn viewer(&self, call: &Call) -> Viewer {
+        self.pool
+            .held(call.session)
+            .has_own_catalog()
+            .then_some(call.session)
+    }
+
+    /// Keeps what was read, unless the cache was cleared or the session changed meanwhile.
+    fn store(&self, call: &Call, (viewer, generation): (Viewer, u64), put: impl FnOnce(&mut View)) {
+        let is_same_viewer = self.viewer(call) == viewer;
+        let mut state = self.state.lock();
+        if is_same_viewer && state.generation == generation {
+            put(state.view(viewer));
+        }
     }
 
     /// Has the next read start from the first step again, as after a change of privileges.
@@ -105,12 +134,13 @@ impl Catalog {
     }
 
     pub fn status(&self) -> CacheStatus {
-        let state = self.state.lock();
-        let times = state
+        let mut state = self.state.lock();
+        let view = state.view(None);
+        let times = view
             .listing
             .iter()
             .map(|(since, _)| since)
-            .chain(state.tables.values().map(|(since, _)| since));
+            .chain(view.tables.values().map(|(since, _)| since));
         let age = times
             .map(Instant::elapsed)
             .filter(|age| *age < LIFETIME)
@@ -135,21 +165,23 @@ impl Catalog {
     }
 
     fn listing_newer_than(&self, call: &Call, lifetime: Duration) -> Result<Arc<Listing>> {
+        let viewer = self.viewer(call);
         let mut state = self.state.lock();
-        let (cached, generation) = (fresh(state.listing.as_ref(), lifetime), state.generation);
-        if let Some(listing) = state.counted(cached) {
+        let cached = fresh(state.view(viewer).listing.as_ref(), lifetime);
+        state.count(cached.is_some());
+        if let Some(listing) = cached {
             return Ok(listing);
         }
+        let generation = state.generation;
         drop(state);
         let listing = Inspector::with(&self.pool, call, &self.experience, |inspector| {
             let mut entries = Vec::new();
-            inspector.read(CatalogPart::Tables, Wanted::Everything, &mut entries)?;
+            inspector.read(TABLES, Wanted::Everything, &mut entries)?;
             Ok(Arc::new(Listing::new(entries, inspector.warnings.clone())))
         })?;
-        let mut state = self.state.lock();
-        if state.generation == generation {
-            state.listing = Some((Instant::now(), listing.clone()));
-        }
+        self.store(call, (viewer, generation), |view| {
+            view.listing = Some((Instant::now(), listing.clone()));
+        });
         Ok(listing)
     }
 
@@ -177,11 +209,12 @@ impl Catalog {
 
     /// The table of exactly this name, found without listing the others.
     pub fn exact(&self, call: &Call, name: &TableName) -> Result<Option<TableEntry>> {
-        let state = self.state.lock();
-        if let Some(table) = fresh(state.tables.get(name), LIFETIME) {
+        let viewer = self.viewer(call);
+        let mut state = self.state.lock();
+        if let Some(table) = fresh(state.view(viewer).tables.get(name), LIFETIME) {
             return Ok(Some(table.entry.clone()));
         }
-        if let Some(listing) = fresh(state.listing.as_ref(), LIFETIME) {
+        if let Some(listing) = fresh(state.view(viewer).listing.as_ref(), LIFETIME) {
             return Ok(listing
                 .find(name, "")
                 .into_iter()
@@ -191,7 +224,7 @@ impl Catalog {
         drop(state);
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
             let mut entries: Vec<TableEntry> = Vec::new();
-            inspector.read_or_warn(CatalogPart::Tables, Wanted::These(&[name]), &mut entries)?;
+            inspector.read_or_warn(TABLES, Wanted::These(&[name]), &mut entries)?;
             Ok(entries.into_iter().find(|entry| entry.name == *name))
         })
     }
@@ -202,10 +235,11 @@ impl Catalog {
 
     /// One structure for each entry, in order.
     pub fn tables(&self, call: &Call, entries: &[&TableEntry]) -> Result<Vec<Arc<Table>>> {
+        let viewer = self.viewer(call);
         let mut state = self.state.lock();
         let cached: Vec<_> = entries
             .iter()
-            .map(|entry| fresh(state.tables.get(&entry.name), LIFETIME))
+            .map(|entry| fresh(state.view(viewer).tables.get(&entry.name), LIFETIME))
             .collect();
         let missing: Vec<_> = entries
             .iter()
@@ -213,29 +247,30 @@ impl Catalog {
             .filter(|(_, table)| table.is_none())
             .map(|(entry, _)| *entry)
             .collect();
-        state.counted(missing.is_empty().then_some(()));
+        state.count(missing.is_empty());
         let generation = state.generation;
         drop(state);
         let mut read = Vec::new();
-        for batch in missing.chunks(if missing.len() > READ_SINGLY {
+        let batch_size = if missing.len() > READ_SINGLY {
             missing.len()
         } else {
             1
-        }) {
+        };
+        for batch in missing.chunks(batch_size) {
             let tables = Inspector::with(&self.pool, call, &self.experience, |inspector| {
                 read_tables(inspector, batch)
             })?;
             read.extend(tables.into_iter().map(Arc::new));
         }
-        let mut state = self.state.lock();
-        if state.generation == generation && !read.is_empty() {
-            state
-                .tables
-                .retain(|_, (since, _)| since.elapsed() < LIFETIME);
-            state.tables.extend(
-                read.iter()
-                    .map(|table| (table.entry.name.clone(), (Instant::now(), table.clone()))),
-            );
+        if !read.is_empty() {
+            self.store(call, (viewer, generation), |view| {
+                view.tables
+                    .retain(|_, (since, _)| since.elapsed() < LIFETIME);
+                for table in &read {
+                    view.tables
+                        .insert(table.entry.name.clone(), (Instant::now(), table.clone()));
+                }
+            });
         }
         let mut read = read.into_iter();
         Ok(cached
@@ -258,23 +293,39 @@ impl Catalog {
         })
     }
 
-    /// Runs every step of every chain, those past the list of tables on `sample`.
-    pub fn try_steps(&self, call: &Call, sample: Option<&TableName>) -> Result<Vec<StepReport>> {
+    /// Runs every step of one chain, on `sample` or else on the whole catalog, and counts its rows.
+    pub(crate) fn try_chain(
+        &self,
+        call: &Call,
+        chain: &str,
+        sample: Option<&TableName>,
+    ) -> Result<Vec<(StepKind, Result<usize>)>> {
+        let sample = sample.as_slice();
+        let wanted = if sample.is_empty() {
+            Wanted::Everything
+        } else {
+            Wanted::These(sample)
+        };
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
-            let mut ignored = by_table(|_, _| None::<()>);
-            let mut reports =
-                inspector.try_each(CatalogPart::Tables, Wanted::Everything, &mut ignored);
-            for part in [
-                CatalogPart::Columns,
-                CatalogPart::Keys,
-                CatalogPart::Indexes,
-                CatalogPart::ForeignKeys,
-            ] {
-                reports.extend(sample.into_iter().flat_map(|table| {
-                    inspector.try_each(part, Wanted::These(&[table]), &mut ignored)
-                }));
-            }
-            Ok(reports)
+            Ok(inspector.try_each(chain, wanted))
         })
+    }
+
+    /// Runs every step of the five chains that describe tables, those past the list on `sample`.
+    pub fn try_steps(&self, call: &Call, sample: Option<&TableName>) -> Result<Vec<StepReport>> {
+        let mut reports = Vec::new();
+        for (chain, part, _) in DRIVER_CHAINS {
+            let steps = match sample {
+                _ if chain == TABLES => self.try_chain(call, chain, None)?,
+                Some(_) => self.try_chain(call, chain, sample)?,
+                None => continue,
+            };
+            reports.extend(
+                steps
+                    .into_iter()
+                    .map(|(kind, rows)| StepReport { part, kind, rows }),
+            );
+        }
+        Ok(reports)
     }
 }

@@ -1,4 +1,4 @@
-//! Walks a profile's fallback chain for one part of the catalog.
+//! Walks one of a profile's `[inspect.NAME]` chains until a step works.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -6,12 +6,36 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::create_table;
-use super::record::{Collector, RecordSink};
+use super::record::{Collector, Discard, RecordSink};
 use crate::bridge::{CatalogPart, Fetch, RowSink, Rows};
 use crate::language::{Blanks, Runnable};
 use crate::model::{Column, Error, ErrorKind, Result, TableName, Value, ValueKind};
-use crate::pool::{Call, Lease, Mode, Pool, Settled};
-use crate::profile::metadata::{Metadata, Step, StepKind};
+use crate::pool::{Access, Call, Lease, Pool, Settled};
+use crate::profile::Profile;
+use crate::profile::metadata::{Step, StepKind};
+
+pub(super) const TABLES: &str = "tables";
+pub(super) const COLUMNS: &str = "columns";
+pub(super) const KEYS: &str = "keys";
+pub(super) const INDEXES: &str = "indexes";
+pub(super) const FOREIGN_KEYS: &str = "foreign_keys";
+
+/// The chains for which drivers have a metadata call, and the labels that anydb needs of each.
+pub(super) const DRIVER_CHAINS: [(&str, CatalogPart, &[&str]); 5] = [
+    (TABLES, CatalogPart::Tables, &["table_name"]),
+    (COLUMNS, CatalogPart::Columns, &["column_name"]),
+    (KEYS, CatalogPart::Keys, &["column_name"]),
+    (
+        INDEXES,
+        CatalogPart::Indexes,
+        &["index_name", "column_name"],
+    ),
+    (
+        FOREIGN_KEYS,
+        CatalogPart::ForeignKeys,
+        &["column_name", "referenced_table"],
+    ),
+];
 
 /// Which tables a read is about.
 #[derive(Clone, Copy)]
@@ -21,13 +45,13 @@ pub(super) enum Wanted<'a> {
     These(&'a [&'a TableName]),
 }
 
-/// What earlier reads showed about the steps, by part and position.
+/// What earlier reads showed about the steps, by chain and position.
 #[derive(Default)]
 pub(super) struct Experience {
     /// Failed where a later step worked, so they are tried last.
-    failed: HashSet<(CatalogPart, usize)>,
+    failed: HashSet<(String, usize)>,
     /// Gave rows once, so their silence is believed.
-    proven: HashSet<(CatalogPart, usize)>,
+    proven: HashSet<(String, usize)>,
 }
 
 /// How one step fared, for `doctor`.
@@ -47,7 +71,7 @@ pub(super) struct Inspector<'a> {
 }
 
 impl<'a> Inspector<'a> {
-    /// Runs `work` on a connection of its own, and again if that one had gone stale.
+    /// Runs `work` through the session's slot, and again if its connection had gone stale.
     pub fn with<T>(
         pool: &Arc<Pool>,
         call: &'a Call,
@@ -55,7 +79,7 @@ impl<'a> Inspector<'a> {
         work: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<T> {
         loop {
-            let lease = pool.borrow(call)?;
+            let lease = pool.acquire(call, Access::Catalog)?;
             let mut inspector = Self {
                 settled: lease.settled().clone(),
                 lease,
@@ -65,7 +89,7 @@ impl<'a> Inspector<'a> {
             };
             match inspector
                 .lease
-                .enter(Mode::Read)
+                .begin_own_read()
                 .and_then(|()| work(&mut inspector))
             {
                 Err(error)
@@ -81,34 +105,42 @@ impl<'a> Inspector<'a> {
     /// Fills `collector` from the first step that works. Fails only if every step does.
     pub fn read(
         &mut self,
-        part: CatalogPart,
+        chain: &str,
         wanted: Wanted<'_>,
         collector: &mut dyn Collector,
     ) -> Result<()> {
         let profile = self.settled.profile.clone();
-        let mut order = chain(&profile.metadata, part);
+        let mut order = steps(&profile, chain);
         let experience = self.experience.lock();
-        order.sort_by_key(|(position, _)| experience.failed.contains(&(part, *position)));
+        order.sort_by_key(|(position, _)| {
+            experience.failed.contains(&(chain.to_owned(), *position))
+        });
         drop(experience);
         let mut failures: Vec<(usize, Error)> = Vec::new();
         let mut silent = false;
         for (position, step) in order {
             // Every table has columns, and an account may be shown an empty catalog in place of an error.
-            let believed = match part {
-                CatalogPart::Tables => self.experience.lock().proven.contains(&(part, position)),
-                CatalogPart::Columns => false,
+            let believed = match chain {
+                TABLES => self
+                    .experience
+                    .lock()
+                    .proven
+                    .contains(&(chain.to_owned(), position)),
+                COLUMNS => false,
                 _ => true,
             };
-            match self.run(part, step, wanted, collector) {
+            match self.run(chain, step, wanted, collector) {
                 Ok(0) if !believed => silent = true,
                 Ok(rows) => {
                     let mut experience = self.experience.lock();
-                    experience
-                        .failed
-                        .extend(failures.iter().map(|(position, _)| (part, *position)));
-                    experience
-                        .proven
-                        .extend((rows > 0).then_some((part, position)));
+                    experience.failed.extend(
+                        failures
+                            .iter()
+                            .map(|(position, _)| (chain.to_owned(), *position)),
+                    );
+                    if rows > 0 {
+                        experience.proven.insert((chain.to_owned(), position));
+                    }
                     self.warnings.extend(step.lacks.iter().map(|lacks| {
                         format!("Could not be read with this account or driver: {lacks}.")
                     }));
@@ -119,64 +151,54 @@ impl<'a> Inspector<'a> {
                     tracing::debug!(
                         "a {:?} step for {} failed: {error}",
                         step.kind,
-                        part_name(part)
+                        title(&profile, chain)
                     );
                     collector.clear();
                     failures.push((position, error));
                 }
             }
         }
-        if silent && (part == CatalogPart::Tables || failures.is_empty()) {
+        if silent && (chain == TABLES || failures.is_empty()) {
             return Ok(());
         }
         let cause = failures
             .first()
             .map_or("the profile has no step for them", |(_, error)| {
-                error.message.lines().next().unwrap_or_default()
+                error.cause().lines().next().unwrap_or_default()
             });
         Err(Error::new(
             ErrorKind::Database,
-            format!("The {} could not be read: {cause}", part_name(part)),
+            format!("The {} could not be read: {cause}", title(&profile, chain)),
         ))
     }
 
-    /// As `read`, for a part without which the answer is still of use.
+    /// As `read`, for a chain without which the answer is still of use.
     pub fn read_or_warn(
         &mut self,
-        part: CatalogPart,
+        chain: &str,
         wanted: Wanted<'_>,
         collector: &mut dyn Collector,
     ) -> Result<()> {
-        match self.read(part, wanted, collector) {
+        match self.read(chain, wanted, collector) {
             Err(error) if !error.ends_call() => self.warnings.push(error.message),
             other => other?,
         }
         Ok(())
     }
 
-    /// Runs every step of a part, whether or not an earlier one worked.
-    pub fn try_each(
-        &mut self,
-        part: CatalogPart,
-        wanted: Wanted<'_>,
-        collector: &mut dyn Collector,
-    ) -> Vec<StepReport> {
+    /// Runs every step of a chain, whether or not an earlier one worked, and counts its rows.
+    pub fn try_each(&mut self, chain: &str, wanted: Wanted<'_>) -> Vec<(StepKind, Result<usize>)> {
         let profile = self.settled.profile.clone();
-        let report = |(_, step): (usize, &Step)| StepReport {
-            part,
-            kind: step.kind,
-            rows: self.run(part, step, wanted, collector),
-        };
-        chain(&profile.metadata, part)
-            .into_iter()
-            .map(report)
+        let steps = steps(&profile, chain).into_iter();
+        steps
+            .map(|(_, step)| (step.kind, self.run(chain, step, wanted, &mut Discard)))
             .collect()
     }
 
     /// Runs a step once if it can cover all that is wanted, else once a schema, else once a table.
     fn run(
         &mut self,
-        part: CatalogPart,
+        chain: &str,
         step: &Step,
         wanted: Wanted<'_>,
         collector: &mut dyn Collector,
@@ -211,7 +233,7 @@ impl<'a> Inspector<'a> {
         };
         let mut outcome = Err(needs_more());
         for scopes in levels {
-            outcome = self.run_scopes(part, step, &scopes, collector);
+            outcome = self.run_scopes(chain, step, &scopes, collector);
             if !matches!(&outcome, Err(error) if error.kind == ErrorKind::Unsupported) {
                 break;
             }
@@ -222,27 +244,33 @@ impl<'a> Inspector<'a> {
     /// One table that cannot be read, such as a broken view, does not fail the others.
     fn run_scopes(
         &mut self,
-        part: CatalogPart,
+        chain: &str,
         step: &Step,
         scopes: &[Blanks<'_>],
         collector: &mut dyn Collector,
     ) -> Result<usize> {
         const FAILURES_BEFORE_GIVING_UP: usize = 10;
+        let profile = self.settled.profile.clone();
         let (mut rows, mut failures) = (None, Vec::new());
         for scope in scopes {
-            match self.run_once(part, step, *scope, collector) {
+            match self.run_once(chain, step, *scope, collector) {
                 Ok(taken) => *rows.get_or_insert(0) += taken,
+                Err(error) if error.ends_call() => return Err(error),
                 Err(error)
-                    if error.ends_call()
-                        || (rows.is_none() && error.kind == ErrorKind::Unsupported) =>
+                    if rows.is_none()
+                        && error.kind == ErrorKind::Unsupported
+                        && error.sql_state.is_none() =>
                 {
                     return Err(error);
                 }
                 Err(error) => {
-                    // On some engines an error spoils the transaction.
-                    self.lease.enter(Mode::Read)?;
+                    // PostgreSQL takes no statement after an error until that is rolled back.
+                    self.lease.recover_own_read(&error)?;
                     failures.push(error);
-                    if rows.is_none() && failures.len() == FAILURES_BEFORE_GIVING_UP {
+                    if rows.is_none()
+                        && (failures.len() == FAILURES_BEFORE_GIVING_UP
+                            || failures[0].kind == ErrorKind::Unsupported)
+                    {
                         break;
                     }
                 }
@@ -252,7 +280,7 @@ impl<'a> Inspector<'a> {
             (None, Some(error)) => return Err(error.clone()),
             (Some(_), Some(error)) => self.warnings.push(format!(
                 "The {} of {} tables could not be read: {error}",
-                part_name(part),
+                title(&profile, chain),
                 failures.len()
             )),
             (_, None) => {}
@@ -262,7 +290,7 @@ impl<'a> Inspector<'a> {
 
     fn run_once(
         &mut self,
-        part: CatalogPart,
+        chain: &str,
         step: &Step,
         scope: Blanks<'_>,
         collector: &mut dyn Collector,
@@ -272,8 +300,24 @@ impl<'a> Inspector<'a> {
             default_schema,
             ..
         } = self.settled.as_ref();
+        let driver_chain = DRIVER_CHAINS.iter().find(|(name, ..)| *name == chain);
+        let part = || match driver_chain {
+            Some((_, part, _)) => Ok(*part),
+            None => Err(Error::setup("this chain takes only steps that are queries")),
+        };
+        let mut required = profile
+            .inspect
+            .get(chain)
+            .map(|chain| chain.requires.clone())
+            .unwrap_or_default();
+        required.extend(
+            driver_chain
+                .iter()
+                .flat_map(|(.., labels)| *labels)
+                .map(|label| (*label).to_owned()),
+        );
         let mut sink = RecordSink {
-            part,
+            required,
             scope,
             default_schema,
             labels: step.labels.clone(),
@@ -281,7 +325,7 @@ impl<'a> Inspector<'a> {
             taken: 0,
         };
         if step.kind == StepKind::Driver {
-            self.lease.catalog(self.call, part, scope, &mut sink)?;
+            self.lease.catalog(self.call, part()?, scope, &mut sink)?;
             return Ok(sink.taken);
         }
         let sql = step
@@ -320,7 +364,7 @@ impl<'a> Inspector<'a> {
                     .filter(|cell| cell.contains('('))
                     .max_by_key(|cell| cell.len())
                     .unwrap_or_default(),
-                part,
+                part()?,
             )?
         };
         let column = |label: &&str| Column {
@@ -348,25 +392,22 @@ fn needs_more() -> Error {
     )
 }
 
-fn chain(metadata: &Metadata, part: CatalogPart) -> Vec<(usize, &Step)> {
-    let steps = match part {
-        CatalogPart::Tables => &metadata.tables,
-        CatalogPart::Columns => &metadata.columns,
-        CatalogPart::Keys => &metadata.keys,
-        CatalogPart::Indexes => &metadata.indexes,
-        CatalogPart::ForeignKeys => &metadata.foreign_keys,
-    };
-    let mut chain: Vec<_> = steps.iter().enumerate().collect();
-    chain.sort_by_key(|(_, step)| step.kind);
-    chain
+/// A chain's steps in the order of trying, each with its position in the profile.
+fn steps<'p>(profile: &'p Profile, chain: &str) -> Vec<(usize, &'p Step)> {
+    let steps = profile
+        .inspect
+        .get(chain)
+        .into_iter()
+        .flat_map(|chain| &chain.steps);
+    let mut steps: Vec<_> = steps.enumerate().collect();
+    steps.sort_by_key(|(_, step)| step.kind);
+    steps
 }
 
-fn part_name(part: CatalogPart) -> &'static str {
-    match part {
-        CatalogPart::Tables => "tables",
-        CatalogPart::Columns => "columns",
-        CatalogPart::Keys => "primary keys",
-        CatalogPart::Indexes => "indexes",
-        CatalogPart::ForeignKeys => "foreign keys",
-    }
+fn title<'a>(profile: &'a Profile, chain: &'a str) -> &'a str {
+    let title = profile
+        .inspect
+        .get(chain)
+        .and_then(|chain| chain.title.as_deref());
+    title.unwrap_or(chain)
 }

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::inspector::{Inspector, Wanted};
+use super::inspector::{COLUMNS, Inspector, Wanted};
 use super::structure::{by_table, read_keys};
-use crate::bridge::CatalogPart;
 use crate::model::{ForeignKey, Result, Table, TableEntry};
 
 #[derive(Debug, Clone, Default)]
@@ -60,7 +59,7 @@ pub(super) fn read_outlines(
         })
     });
     let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
-    inspector.read_or_warn(CatalogPart::Columns, Wanted::These(&names), &mut columns)?;
+    inspector.read_or_warn(COLUMNS, Wanted::These(&names), &mut columns)?;
     let keys = read_keys(inspector, entries)?;
     let outlines = entries
         .iter()

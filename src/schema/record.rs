@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
-use crate::bridge::{CatalogPart, RowSink};
+use crate::bridge::RowSink;
 use crate::language::Blanks;
 use crate::model::{Column, Error, Result, TableName, Value};
 
@@ -12,6 +12,15 @@ pub(super) trait Collector {
     /// Forgets the rows of a step that failed part-way.
     fn clear(&mut self);
     fn add(&mut self, table: TableName, record: &Record<'_>);
+}
+
+/// For a step that is only tried.
+pub(super) struct Discard;
+
+impl Collector for Discard {
+    fn clear(&mut self) {}
+
+    fn add(&mut self, _: TableName, _: &Record<'_>) {}
 }
 
 pub(super) struct Record<'a> {
@@ -61,7 +70,8 @@ impl Record<'_> {
 
 /// Hands a step's rows to a collector, keeping only those of the schema and table asked for.
 pub(super) struct RecordSink<'a> {
-    pub part: CatalogPart,
+    /// The labels without which the rows are of no use.
+    pub required: Vec<String>,
     pub scope: Blanks<'a>,
     pub default_schema: &'a str,
     /// The step's own labels, or else the result's.
@@ -82,15 +92,10 @@ impl RowSink for RecordSink<'_> {
         self.labels
             .iter_mut()
             .for_each(|label| *label = label.trim().to_lowercase());
-        let required: &[&str] = match self.part {
-            CatalogPart::Tables => &["table_name"],
-            CatalogPart::Columns | CatalogPart::Keys => &["column_name"],
-            CatalogPart::Indexes => &["index_name", "column_name"],
-            CatalogPart::ForeignKeys => &["column_name", "referenced_table"],
-        };
-        match required
+        match self
+            .required
             .iter()
-            .find(|label| !self.labels.iter().any(|known| known == *label))
+            .find(|label| !self.labels.contains(&label.to_lowercase()))
         {
             Some(label) => Err(Error::setup(format!(
                 "its result has no column labelled {label}"

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::inspector::{Inspector, Wanted};
+use super::inspector::{COLUMNS, FOREIGN_KEYS, INDEXES, Inspector, KEYS, Wanted};
 use super::record::{Collector, Record};
-use crate::bridge::CatalogPart;
 use crate::model::{ForeignKey, Index, Result, Table, TableColumn, TableEntry, TableName};
 
 /// Rows by table, each made into a `T`.
@@ -56,9 +55,9 @@ pub(super) fn read_tables(
 ) -> Result<Vec<Table>> {
     let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
     let (mut columns, mut indexes) = (by_table(column), by_table(index));
-    inspector.read(CatalogPart::Columns, Wanted::These(&names), &mut columns)?;
+    inspector.read(COLUMNS, Wanted::These(&names), &mut columns)?;
     let keys = read_keys(inspector, entries)?;
-    inspector.read_or_warn(CatalogPart::Indexes, Wanted::These(&names), &mut indexes)?;
+    inspector.read_or_warn(INDEXES, Wanted::These(&names), &mut indexes)?;
     inspector.warnings.dedup();
     let table = |(entry, (primary_key, foreign_keys)): (&&TableEntry, Keys)| Table {
         entry: (*entry).clone(),
@@ -91,12 +90,8 @@ pub(super) fn read_keys(
         by_table(|_, record| record.string("column_name")),
         by_table(foreign_key),
     );
-    inspector.read_or_warn(CatalogPart::Keys, Wanted::These(&names), &mut primary)?;
-    inspector.read_or_warn(
-        CatalogPart::ForeignKeys,
-        Wanted::These(&names),
-        &mut foreign,
-    )?;
+    inspector.read_or_warn(KEYS, Wanted::These(&names), &mut primary)?;
+    inspector.read_or_warn(FOREIGN_KEYS, Wanted::These(&names), &mut foreign)?;
     let identity = |key: &ForeignKey| {
         (
             key.name.clone(),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Source, Work};
+use super::{Source, ToolCall};
 use crate::language::without_credentials;
 use crate::model::{Error, ErrorKind, Result};
 use crate::platform::process::append_private;
@@ -27,7 +27,12 @@ impl AuditLog {
 
 impl Source {
     /// Logs a call that has ended. A failure to write is the caller's to report.
-    pub fn audit(&self, work: &Work, tool: &str, failure: Option<&Error>) -> std::io::Result<()> {
+    pub fn audit(
+        &self,
+        work: &ToolCall,
+        tool: &str,
+        failure: Option<&Error>,
+    ) -> std::io::Result<()> {
         let Some(AuditLog(file)) = &self.audit else {
             return Ok(());
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::ToSpan;
 
-use super::{Query, Session, Source, Work};
+use super::{Query, Session, Source, ToolCall};
 use crate::bridge::{self, Rows};
 use crate::config::{Endpoint, MetricsFile, SourceSettings};
 use crate::model::{Error, Permissions, Result};
@@ -95,7 +95,7 @@ pub(super) fn fill(settings: &SourceSettings) -> Result<()> {
     };
     let source = Source::new(owner)?;
     let _ = source.filled.set(());
-    let work = Work::new(Session::new("demo", Permissions::FULL, false), TIMEOUT);
+    let work = ToolCall::new(Session::new("demo", Permissions::FULL, false), TIMEOUT);
     let filled = statements(&shop()?).iter().try_for_each(|text| {
         source
             .query(

@@ -1,14 +1,17 @@
-//! Runs an admitted statement on a leased connection, by its effect on data and on the session.
+//! Runs an authorized plan in the session's slot, by its effect on data and on the session.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::authorize::Authorized;
 use super::masking::MaskingSink;
-use super::{Outcome, Query, Tables, Work};
+use super::plan::{Outcome, Query};
+use super::tables::Tables;
+use super::tool_call::ToolCall;
 use crate::bridge::{Fetch, Rows};
-use crate::language::{Blanks, Effect, Names, Prepared, Runnable};
-use crate::model::{Error, ErrorKind, Result};
-use crate::pool::{Held, Lease, Mode};
+use crate::language::{Effect, Runnable};
+use crate::model::{Error, ErrorKind, Reason, Result};
+use crate::pool::{Access, Lease, Mode, PooledConnection, SessionState, Slot};
 use crate::profile::session::Rollback;
 
 /// A read that loses its connection this soon met a stale one. A later loss may be an
@@ -16,41 +19,48 @@ use crate::profile::session::Rollback;
 const STALE_WITHIN: Duration = Duration::from_millis(100);
 
 pub(super) struct Execution<'a, 's> {
+    pub plan: Authorized<'a>,
     pub tables: &'a Tables<'a>,
-    pub work: &'a Work,
+    pub tool_call: &'a ToolCall,
+    pub slot: &'a Slot,
     pub query: &'a Query<'a>,
-    pub prepared: &'a Prepared,
     pub sink: &'a mut MaskingSink<'s>,
     pub outcome: &'a mut Outcome,
 }
 
 impl Execution<'_, '_> {
+    fn effect(&self) -> Effect {
+        self.plan.statement().effect
+    }
+
+    fn warn(&mut self, warning: impl Into<String>) {
+        self.outcome.warnings.push(warning.into());
+    }
+
     pub fn run(mut self) -> Result<()> {
-        self.check_session()?;
-        if self.query.dry_run {
-            self.check_dry_run()?;
-        }
+        let call = self.tables.call;
+        let access = match self.effect() {
+            Effect::Read => Access::Read,
+            Effect::Begin | Effect::Rollback => Access::Restart,
+            _ => Access::Write,
+        };
         let explain = &self.tables.settled.profile.explain;
         if self.query.plan && (explain.before.is_some() || explain.read.is_some()) {
-            return self.plan_in_steps();
+            self.slot.inspect(call, access)?;
+            return self.explain_in_steps();
         }
-        let (effect, call) = (self.prepared.effect, &self.work.call);
+        let ends_transaction = matches!(self.effect(), Effect::Commit | Effect::Rollback);
+        if ends_transaction && !self.slot.inspect(call, access)?.transaction {
+            self.end_no_transaction();
+            return Ok(());
+        }
         loop {
-            let mut lease = self.tables.source.pool.lease(call)?;
+            let mut lease = self.tables.source.pool.acquire(call, access)?;
             let held = lease.held;
             if !held.is_anything() {
-                if !Arc::ptr_eq(lease.settled(), &self.tables.settled) {
-                    self.tables.source.catalog.clear();
-                    return Err(Error::new(
-                        ErrorKind::Connection,
-                        "The server's version or mode has changed, so the statement was not run. Send it again.",
-                    ));
-                }
-                // A write is never sent twice, so it must not meet a stale connection.
-                if effect == Effect::Read {
-                    self.work.end_turn();
-                } else if lease.is_reused() && !lease.is_alive() {
-                    continue;
+                self.check_server(&lease)?;
+                if access == Access::Read {
+                    self.tool_call.end_turn();
                 }
             }
             let started = Instant::now();
@@ -59,136 +69,84 @@ impl Execution<'_, '_> {
             } else {
                 self.alone(&mut lease)
             };
-            let stale = effect == Effect::Read
+            let may_resend = access == Access::Read
+                && !held.is_anything()
                 && lease.is_reused()
                 && !self.sink.started
                 && started.elapsed() < STALE_WITHIN;
             match result {
+                Err(error) if error.kind == ErrorKind::Connection && may_resend => {}
+                Err(error) => return Err(with_loss(error, &mut lease)),
                 Ok(()) => {
+                    if let Some(loss) = lease.loss() {
+                        self.warn(format!("{} {}", loss.account, loss.next_step()));
+                    }
                     self.outcome.in_transaction = lease.held.transaction;
                     call.finish_later(lease);
                     return Ok(());
                 }
-                Err(error) if error.ends_call() && held.is_anything() => {
-                    lease.held = Held::default();
-                    lease.retire();
-                    return Err(error.advise(held.lost("The session's connection was closed")));
-                }
-                Err(error) if error.kind == ErrorKind::Connection && stale => {}
-                Err(error) if error.kind == ErrorKind::Connection => {
-                    return Err(
-                        error.advise("The connection was lost. The next call opens a new one.")
-                    );
-                }
-                Err(error) => return Err(error),
             }
         }
     }
 
+    /// The guard read the statement for the server as it was known then.
+    fn check_server(&self, lease: &Lease) -> Result<()> {
+        if Arc::ptr_eq(lease.settled(), &self.tables.settled) {
+            return Ok(());
+        }
+        self.tables.source.catalog.clear();
+        let cause = "The server's version or mode has changed, so the statement was not run.";
+        Err(Error::new(ErrorKind::Connection, cause).advise("Send it again."))
+    }
+
+    /// COMMIT or ROLLBACK with nothing to end, which needs no connection.
+    fn end_no_transaction(&mut self) {
+        match self.slot.acknowledge_loss() {
+            Some(loss) => self.warn(loss.account),
+            None => self.warn(
+                "No transaction was open, so nothing was done: without BEGIN, each write commits \
+                 by itself.",
+            ),
+        }
+    }
+
     /// Takes a connection of its own and closes it, since the steps leave their mark on it.
-    fn plan_in_steps(&mut self) -> Result<()> {
-        let (call, explain) = (&self.work.call, &self.tables.settled.profile.explain);
+    fn explain_in_steps(&mut self) -> Result<()> {
+        let (call, explain) = (self.tables.call, &self.tables.settled.profile.explain);
         let mut lease = self.tables.source.pool.borrow(call)?;
-        lease.enter(if explain.read.is_some() {
+        // A plan that is read back was first written to a table.
+        let mode = if explain.read.is_some() {
             Mode::Write
         } else {
             Mode::Read
-        })?;
-        let before = explain.before.iter().map(Runnable::from_profile);
-        let mut steps: Vec<_> = before
-            .chain([self.prepared.runnable.clone()])
-            .chain(explain.read.iter().map(Runnable::from_profile))
-            .collect();
-        let last = steps.pop();
-        let result = steps
-            .iter()
-            .try_for_each(|step| {
-                lease
-                    .run(call, step, Fetch::default(), &mut Rows::default())
-                    .map(drop)
-            })
-            .and_then(|()| {
-                last.iter().try_for_each(|step| {
-                    lease.run(call, step, self.query.fetch, self.sink).map(drop)
-                })
-            });
+        };
+        lease.enter(mode)?;
+        let mut steps: Vec<_> = explain.before.iter().map(Runnable::from_profile).collect();
+        steps.push(self.plan.statement().runnable.clone());
+        steps.extend(explain.read.iter().map(Runnable::from_profile));
+        let result = steps.iter().enumerate().try_for_each(|(position, step)| {
+            let changed = if position + 1 == steps.len() {
+                lease.run(call, step, self.query.fetch, self.sink)
+            } else {
+                lease.run(call, step, Fetch::default(), &mut Rows::default())
+            };
+            changed.map(drop)
+        });
         let undone = lease.rollback();
         lease.retire();
         result.and(undone)
     }
 
-    fn check_session(&self) -> Result<()> {
-        let holds_state = matches!(
-            self.prepared.effect,
-            Effect::Begin | Effect::TemporaryDdl | Effect::Savepoint
-        );
-        if self.work.session.stateless && holds_state {
-            return Err(Error::refused(
-                "This call is stateless, so it cannot keep a transaction or temporary table. Use a client that opens a session; without one, each write commits by itself.",
-            ));
-        }
-        Ok(())
-    }
-
-    fn check_dry_run(&self) -> Result<()> {
-        let profile = &self.tables.settled.profile;
-        let refuse = |cause: &str| {
-            Err(Error::refused(format!(
-                "dryRun is refused, and nothing was run: {cause}"
-            )))
-        };
-        match (self.prepared.effect, profile.session.rollback) {
-            (Effect::Read, _) => return Ok(()),
-            _ if self
-                .tables
-                .source
-                .pool
-                .held(self.work.session.id)
-                .transaction =>
-            {
-                return refuse("a transaction is open. COMMIT or ROLLBACK first.");
-            }
-            (Effect::Write, Rollback::Data | Rollback::DataAndDdl)
-            | (Effect::Ddl | Effect::TemporaryDdl, Rollback::DataAndDdl) => {}
-            _ => return refuse(&format!("{} could not undo this statement.", profile.title)),
-        }
-        let Some(sql) = &profile.session.rollback_exceptions else {
-            return Ok(());
-        };
-        for written in &self.prepared.tables {
-            for table in self.tables.find_tables(written)? {
-                let blanks = Blanks {
-                    schema: Some(&table.schema),
-                    table: Some(&table.name),
-                    numbers: &[],
-                };
-                let Some(statement) = Runnable::from_template(sql, &profile.syntax, blanks) else {
-                    continue;
-                };
-                let (mut lease, mut found) = (
-                    self.tables.source.pool.borrow(&self.work.call)?,
-                    Rows::default(),
-                );
-                lease.enter(Mode::Read)?;
-                lease.run(&self.work.call, &statement, Fetch::default(), &mut found)?;
-                if !found.rows.is_empty() {
-                    return refuse(&format!(
-                        "a change to {} could not be rolled back for certain, as it is stored.",
-                        self.tables.show(&table)
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn send(&mut self, link: &mut crate::pool::Link) -> Result<()> {
+    fn send(&mut self, connection: &mut PooledConnection) -> Result<()> {
+        let statement = self.plan.statement();
         let mut fetch = self.query.fetch;
         // The count of a write is that of all its rows, however few are shown.
-        self.sink.counts_all = self.prepared.returns_changed_rows;
-        fetch.max_rows = fetch.max_rows.filter(|_| !self.sink.counts_all);
-        let changed = link.run(&self.work.call, &self.prepared.runnable, fetch, self.sink)?;
-        self.outcome.affected_rows = match self.prepared.effect {
+        self.sink.counts_all = statement.returns_changed_rows;
+        if self.sink.counts_all {
+            fetch.max_rows = None;
+        }
+        let changed = connection.run(self.tables.call, &statement.runnable, fetch, self.sink)?;
+        self.outcome.affected_rows = match statement.effect {
             // The rows of a query around a write, or of one that locks, say nothing of what changed.
             Effect::Write if self.sink.started && !self.sink.counts_all => changed,
             Effect::Write => changed.or(Some(self.sink.rows)),
@@ -199,134 +157,196 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
+    /// Runs a statement while the session has no transaction.
     fn alone(&mut self, lease: &mut Lease) -> Result<()> {
-        let call = &self.work.call;
-        match self.prepared.effect {
-            Effect::Read => lease.enter(Mode::Read).and_then(|()| self.send(lease)),
+        match self.effect() {
+            Effect::Read => {
+                lease.enter(Mode::Read)?;
+                self.send(lease)
+            }
             _ if self.query.dry_run => {
-                enter_transaction(lease)?;
+                lease.enter_transaction()?;
                 self.send(lease)?;
-                self.outcome
-                    .warnings
-                    .push("Dry run: the change was rolled back.".into());
-                lease.rollback()
+                lease.rollback()?;
+                self.warn("Dry run: the change was rolled back.");
+                Ok(())
             }
-            Effect::Write => {
-                lease.enter(Mode::Write)?;
-                if lease.can_undo() {
-                    self.send(lease)?;
-                    lease.irrevocably(call, |link| link.commit())
-                } else {
-                    lease.irrevocably(call, |link| self.send(link))
-                }
-            }
+            Effect::Write => self.write_and_commit(lease),
             Effect::Ddl | Effect::TemporaryDdl | Effect::Unknown => {
-                lease.enter(Mode::Autocommit)?;
-                let result = lease.irrevocably(call, |link| self.send(link));
+                let result = self.define(lease);
                 self.tables.source.catalog.clear();
-                result.map(|()| self.keep_state(lease))
+                result
             }
-            Effect::Begin => {
-                enter_transaction(lease)?;
-                if !self.prepared.is_plain_begin() {
-                    self.send(lease)?;
-                }
-                lease.held.transaction = true;
-                Ok(())
-            }
+            Effect::Begin => self.begin(lease),
             Effect::Commit | Effect::Rollback => {
-                self.outcome.warnings.push(
-                    "No transaction was open, so nothing was done: without BEGIN, each write commits by itself.".into(),
-                );
+                self.end_no_transaction();
                 Ok(())
             }
-            Effect::Savepoint => Err(Error::input(
-                "A savepoint needs a transaction. Send BEGIN first.",
-            )),
+            Effect::Savepoint => {
+                Err(Error::input("A savepoint needs a transaction.").advise("Send BEGIN first."))
+            }
         }
+    }
+
+    fn write_and_commit(&mut self, lease: &mut Lease) -> Result<()> {
+        let call = self.tables.call;
+        lease.enter(Mode::Write)?;
+        if !lease.can_undo() {
+            return lease.irrevocably(call, |connection| self.send(connection));
+        }
+        self.send(lease)?;
+        lease.commit_work(call)
+    }
+
+    /// Runs DDL or an unclassified statement. Engines want some of these outside any transaction,
+    /// but only inside one can anydb's settings apply without being left on the connection.
+    fn define(&mut self, lease: &mut Lease) -> Result<()> {
+        let session = &self.tables.settled.profile.session;
+        let is_pooled = session.pooler.is_some();
+        let is_plain_ddl = self.effect() == Effect::Ddl && session.rollback == Rollback::DataAndDdl;
+        if lease.has_local_settings() && (is_pooled || is_plain_ddl) {
+            match self.write_and_commit(lease) {
+                Err(error)
+                    if error.reason == Some(Reason::NeedsAutocommit) && !self.sink.started => {}
+                result => return result,
+            }
+        }
+        lease.enter(Mode::Autocommit)?;
+        let changes_settings = lease.has_local_settings() && !is_pooled;
+        if is_pooled {
+            self.check_unpooled_statement()?;
+        } else {
+            lease.promote_settings()?;
+        }
+        let result = lease.irrevocably(self.tables.call, |connection| self.send(connection));
+        if result.is_ok() {
+            self.keep_state(lease);
+        }
+        if changes_settings && !lease.held.is_anything() {
+            lease.retire();
+        }
+        result
+    }
+
+    fn check_unpooled_statement(&mut self) -> Result<()> {
+        if self.tables.source.settings.endpoint.schema.is_some() {
+            return Err(Error::refused(
+                "This statement runs only outside a transaction, and behind a connection pooler \
+                 --schema cannot be put in force there. Nothing was changed.",
+            )
+            .advise("Run it on a source that connects to the database directly."));
+        }
+        self.warn(
+            "It ran outside a transaction and behind a pooler, so with the connection's own time \
+             zone and timeout.",
+        );
+        Ok(())
     }
 
     /// Pins the connection after a statement that may have left something on it.
     fn keep_state(&mut self, lease: &mut Lease) {
-        match (self.prepared.effect, self.work.session.stateless) {
-            (Effect::TemporaryDdl | Effect::Unknown, false) => lease.held.settings = true,
-            (Effect::Unknown, true) => {
-                lease.retire();
-                self.outcome.warnings.push(
-                    "This call is stateless: any setting that it changed has ended with it.".into(),
-                );
-            }
-            _ => {}
+        let is_pooled = self.tables.settled.profile.session.pooler.is_some();
+        if is_pooled || !matches!(self.effect(), Effect::TemporaryDdl | Effect::Unknown) {
+            return;
         }
+        if self.tool_call.session.stateless {
+            lease.retire();
+            self.warn("This call is stateless: any setting that it changed has ended with it.");
+        } else {
+            lease.held.settings = true;
+        }
+    }
+
+    fn begin(&mut self, lease: &mut Lease) -> Result<()> {
+        lease.enter_transaction()?;
+        if !self.plan.statement().is_plain_begin() {
+            self.send(lease)?;
+        }
+        lease.hold_transaction()?;
+        self.slot.acknowledge_loss();
+        Ok(())
     }
 
     fn inside_transaction(&mut self, lease: &mut Lease) -> Result<()> {
-        let session = &self.tables.settled.profile.session;
-        match self.prepared.effect {
-            Effect::Begin => Err(Error::input(
-                "A transaction is already open. COMMIT or ROLLBACK it first.",
-            )),
-            Effect::Commit | Effect::Rollback => self.end_transaction(lease),
-            Effect::Ddl if session.rollback != Rollback::DataAndDdl => Err(Error::refused(
-                "On this database DDL would commit the open transaction. COMMIT or ROLLBACK first.",
-            )),
-            effect => {
-                let result = self.send(lease);
-                lease.held.failed |= result.is_err();
-                lease.held.changed_schema |= matches!(effect, Effect::Ddl | Effect::Unknown);
-                match result {
-                    // A deadlock's victim loses its whole transaction, and later statements must not go on as if it had not.
-                    Err(error)
-                        if error
-                            .sql_state
-                            .as_ref()
-                            .is_some_and(|state| state.starts_with("40")) =>
-                    {
-                        lease.held = Held {
-                            settings: lease.held.settings,
-                            ..Held::default()
-                        };
-                        Err(error
-                            .advise("The transaction was rolled back. Start again from BEGIN."))
-                    }
-                    Err(error) if session.error_aborts_transaction && !error.ends_call() => {
-                        Err(error.advise("The transaction is still open. ROLLBACK ends it."))
-                    }
-                    other => other.map(|()| self.keep_state(lease)),
-                }
+        let rollback = self.tables.settled.profile.session.rollback;
+        let had_own_catalog = lease.held.changed_schema;
+        let result = match self.effect() {
+            Effect::Begin if lease.is_aborted() => {
+                lease.roll_back_transaction();
+                self.warn("The earlier transaction had failed, and was rolled back.");
+                self.begin(lease)
             }
-        }
-    }
-
-    fn end_transaction(&mut self, lease: &mut Lease) -> Result<()> {
-        let held = lease.held;
-        lease.held = Held {
-            settings: held.settings,
-            ..Held::default()
+            Effect::Begin => Err(Error::input("A transaction is already open.")
+                .advise("COMMIT or ROLLBACK it first.")),
+            Effect::Commit => lease.commit_transaction(self.tables.call),
+            Effect::Rollback => {
+                lease.roll_back_transaction();
+                Ok(())
+            }
+            Effect::Ddl if rollback != Rollback::DataAndDdl => Err(Error::refused(
+                "On this database DDL would commit the open transaction.",
+            )
+            .advise("COMMIT or ROLLBACK first.")),
+            // A tool that only reads may neither write in the transaction nor abort it.
+            Effect::Read if !self.query.may_write => {
+                lease.begin_own_read()?;
+                let result = self.send(lease);
+                lease.end_own_read(result.as_ref().err());
+                result
+            }
+            _ => self.send_in_transaction(lease),
         };
-        let result = match self.prepared.effect {
-            // Such an engine answers COMMIT by rolling back, without an error.
-            Effect::Commit if held.failed && !lease.answers() => Err(Error::new(
-                ErrorKind::Database,
-                "Nothing was committed: an earlier statement of the transaction failed, so it was rolled back.",
-            )),
-            Effect::Commit => lease.irrevocably(&self.work.call, |link| link.commit()),
-            _ => lease.rollback(),
+        let may_change_catalog = match self.effect() {
+            Effect::Read | Effect::Write => false,
+            Effect::Ddl | Effect::TemporaryDdl | Effect::Unknown => true,
+            _ => had_own_catalog,
         };
-        if held.changed_schema {
+        if may_change_catalog {
             self.tables.source.catalog.clear();
         }
         result
     }
+
+    fn send_in_transaction(&mut self, lease: &mut Lease) -> Result<()> {
+        let (effect, session) = (self.effect(), &self.tables.settled.profile.session);
+        if effect == Effect::Unknown && session.pooler.is_none() && !lease.is_aborted() {
+            lease.promote_settings()?;
+        }
+        lease.held.changed_schema |=
+            matches!(effect, Effect::Ddl | Effect::TemporaryDdl | Effect::Unknown);
+        let result = self.send(lease);
+        if effect == Effect::Unknown {
+            lease.after_unknown_statement();
+        }
+        if let Err(error) = result {
+            lease.after_failure(&error);
+            if lease.held.failed && !error.ends_call() {
+                return Err(error.advise("The transaction is still open. ROLLBACK ends it."));
+            }
+            return Err(error);
+        }
+        if effect == Effect::Savepoint {
+            lease.after_savepoint()?;
+        }
+        self.keep_state(lease);
+        Ok(())
+    }
 }
 
-fn enter_transaction(lease: &mut Lease) -> Result<()> {
-    lease.enter(Mode::Write)?;
-    if lease.can_undo() {
-        Ok(())
-    } else {
-        Err(Error::refused(
-            "This database or driver has no transactions, so nothing could be rolled back.",
-        ))
+/// Adds to a statement's error what the session lost with it.
+fn with_loss(error: Error, lease: &mut Lease) -> Error {
+    match lease.loss() {
+        Some(loss) => {
+            if !loss.transaction {
+                // The session has now been told, so its next statement may run.
+                lease.held = SessionState::default();
+            }
+            let error = error.advise(&loss.account).advise(loss.next_step());
+            error.because(Reason::StateLost)
+        }
+        None if error.kind == ErrorKind::Connection => {
+            error.advise("The connection was lost. The next call opens a new one.")
+        }
+        None => error,
     }
 }

@@ -1,15 +1,19 @@
 //! One database as the tools see it: the layers below, joined into a query's pipeline.
 
 mod audit;
+mod authorize;
 pub mod demo;
 mod execute;
 mod masking;
 pub mod personal;
+mod plan;
+mod principal;
 mod query;
 mod repair;
 mod search;
+mod session;
 mod tables;
-mod work;
+mod tool_call;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +21,12 @@ use std::time::Duration;
 use once_cell::sync::OnceCell;
 use sha2::{Digest, Sha256};
 
-pub use query::{Outcome, Query};
+pub use plan::{Outcome, Query};
+pub(crate) use principal::Principal;
 pub use search::Indexed;
+pub use session::Session;
 pub use tables::{Tables, nearest};
-pub use work::{Session, Work};
+pub use tool_call::ToolCall;
 
 use self::audit::AuditLog;
 use crate::config::SourceSettings;
@@ -31,6 +37,9 @@ use crate::pool::{Call, Pool, SessionId};
 use crate::schema::Catalog;
 use crate::schema::usage::Usage;
 
+#[deprecated(note = "renamed to `ToolCall`")]
+pub type Work = ToolCall;
+
 pub struct Source {
     pub settings: SourceSettings,
     pub pool: Arc<Pool>,
@@ -38,7 +47,7 @@ pub struct Source {
     pub usage: Usage,
     pub policy: Policy,
     audit: Option<AuditLog>,
-    index: search::IndexSlot,
+    index: search::IndexCache,
     /// Set once the demo's database has its rows.
     filled: OnceCell<()>,
 }
@@ -47,6 +56,10 @@ impl Source {
     /// Checks the settings, and connects to nothing.
     pub fn new(settings: SourceSettings) -> Result<Arc<Self>> {
         let pool = Pool::new(&settings)?;
+        Self::with_pool(settings, pool)
+    }
+
+    pub(crate) fn with_pool(settings: SourceSettings, pool: Arc<Pool>) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             catalog: Catalog::new(pool.clone()),
             usage: Usage::new(usage_file(&settings)),
@@ -56,7 +69,7 @@ impl Source {
                 .as_deref()
                 .map(AuditLog::open)
                 .transpose()?,
-            index: search::IndexSlot::default(),
+            index: search::IndexCache::default(),
             filled: OnceCell::new(),
             pool,
             settings,
@@ -88,7 +101,10 @@ impl Source {
 
 /// Named by a digest of where the database is, so that the name gives nothing away.
 fn usage_file(settings: &SourceSettings) -> Option<std::path::PathBuf> {
-    let endpoint = Some(&settings.endpoint).filter(|endpoint| !endpoint.create)?;
+    let endpoint = &settings.endpoint;
+    if endpoint.create {
+        return None;
+    }
     let secrets = crate::pool::Secrets::of(endpoint);
     let address = endpoint
         .url

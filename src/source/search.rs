@@ -27,7 +27,7 @@ pub struct Indexed {
 }
 
 #[derive(Default)]
-pub(super) struct IndexSlot {
+pub(super) struct IndexCache {
     state: Mutex<State>,
     built: Condvar,
 }
@@ -39,7 +39,15 @@ struct State {
     failure: Option<Error>,
 }
 
-impl IndexSlot {
+impl IndexCache {
+    fn is_current(&self, generation: u64) -> bool {
+        let state = self.state.lock();
+        state
+            .ready
+            .as_ref()
+            .is_some_and(|ready| ready.generation >= generation)
+    }
+
     pub fn stop(&self) {
         if let Some(call) = &self.state.lock().building {
             call.stop(Error::new(ErrorKind::Cancelled, "The source was closed."));
@@ -51,6 +59,10 @@ impl Source {
     /// An index that has only aged is served while the next is built; one from before a `clear_cache` or DDL is not.
     pub fn search_index(self: &Arc<Self>, call: &Call) -> Result<Arc<Indexed>> {
         let generation = self.catalog.generation();
+        let held = self.pool.held(call.session);
+        if held.is_anything() && (held.has_own_catalog() || !self.index.is_current(generation)) {
+            return self.index_in_session(call);
+        }
         let mut state = self.index.state.lock();
         let mut waited = false;
         loop {
@@ -60,8 +72,8 @@ impl Source {
                 .as_ref()
                 .is_some_and(|ready| ready.since.elapsed() < LIFETIME);
             if !is_fresh && state.building.is_none() {
-                if let Some(failure) = state.failure.clone().filter(|_| waited) {
-                    return Err(failure);
+                if waited && let Some(failure) = &state.failure {
+                    return Err(failure.clone());
                 }
                 state.building = Some(self.start_building()?);
             }
@@ -78,6 +90,16 @@ impl Source {
             self.index.built.wait_for(&mut state, LOOK_UP_EVERY);
             waited = true;
         }
+    }
+
+    /// A session that holds a connection reads through it: the pool may have no other, and only
+    /// that one sees the session's own tables.
+    fn index_in_session(&self, call: &Call) -> Result<Arc<Indexed>> {
+        let indexed = Arc::new(build(&self.tables(call)?)?);
+        if !self.pool.held(call.session).has_own_catalog() {
+            self.index.state.lock().ready = Some(indexed.clone());
+        }
+        Ok(indexed)
     }
 
     fn start_building(self: &Arc<Self>) -> Result<Arc<Call>> {
@@ -127,7 +149,7 @@ fn build(tables: &Tables<'_>) -> Result<Indexed> {
 
 /// A search must not lead the model to a column that it can neither read nor join on.
 fn hide_masked(tables: &Tables<'_>, outline: &mut Outline) {
-    let (policy, table) = (&tables.source.policy, &outline.entry.name);
+    let (policy, table) = (tables.grant.policy, &outline.entry.name);
     outline
         .columns
         .retain(|column| !policy.masks_column(table, &column.name));

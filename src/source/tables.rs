@@ -5,6 +5,8 @@ use std::sync::Arc;
 use glob::{MatchOptions, Pattern};
 
 use super::Source;
+use super::principal::{Grant, Principal};
+use super::tool_call::ToolCall;
 use crate::config::TableNote;
 use crate::language::Names;
 use crate::language::sql::show_name;
@@ -23,12 +25,22 @@ const ANY_CASE: MatchOptions = MatchOptions {
 pub struct Tables<'a> {
     pub source: &'a Source,
     pub settled: Arc<Settled>,
+    pub(crate) grant: Grant<'a>,
     pub(super) call: &'a Call,
 }
 
 impl Source {
-    /// Connects, if that has not happened yet.
+    /// The tables under the source's own policy. Connects, if that has not happened yet.
     pub fn tables<'a>(&'a self, call: &'a Call) -> Result<Tables<'a>> {
+        self.tables_of(&Principal::unrestricted(""), call)
+    }
+
+    /// The tables under the caller's policy.
+    pub(crate) fn tables_for<'a>(&'a self, call: &'a ToolCall) -> Result<Tables<'a>> {
+        self.tables_of(&call.session.principal, &call.call)
+    }
+
+    fn tables_of<'a>(&'a self, principal: &Principal, call: &'a Call) -> Result<Tables<'a>> {
         if self.settings.endpoint.create {
             self.filled
                 .get_or_try_init(|| super::demo::fill(&self.settings))?;
@@ -36,6 +48,7 @@ impl Source {
         Ok(Tables {
             source: self,
             settled: self.pool.settled(call)?,
+            grant: principal.grant(&self.settings, &self.policy),
             call,
         })
     }
@@ -51,7 +64,7 @@ impl Tables<'_> {
     }
 
     pub fn allows(&self, table: &TableName) -> bool {
-        self.source.policy.allows_table(table)
+        self.grant.policy.allows_table(table)
     }
 
     pub fn is_default(&self, table: &TableName) -> bool {
@@ -338,7 +351,7 @@ impl Names for Tables<'_> {
     }
 
     fn reload_table(&self, name: &TableName) -> Result<Arc<Table>> {
-        self.source.catalog.forget_table(name);
+        self.source.catalog.forget_table(self.call, name);
         self.table(name)
     }
 

@@ -1,7 +1,11 @@
 //! A tool's parameters: declared flat, for strict clients, and read leniently, for loose ones.
 
+use std::collections::HashSet;
+
+use parking_lot::Mutex;
 use serde_json::{Map, Value as Json, json};
 
+use super::budget::shorten;
 use crate::model::{Error, Result, Value};
 
 pub struct Param {
@@ -70,14 +74,20 @@ impl Param {
             ("type".into(), "object".into()),
             ("properties".into(), Json::Object(properties)),
         ]);
-        schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        if !required.is_empty() {
+            schema.insert("required".into(), required.into());
+        }
         schema
     }
 }
 
 /// Names match in any case and with or without underscores; null and `""` mean "left out".
 #[derive(Debug, Default)]
-pub struct Arguments(Map<String, Json>);
+pub struct Arguments {
+    given: Map<String, Json>,
+    /// The positions of those that a tool has looked at.
+    read: Mutex<HashSet<usize>>,
+}
 
 fn plain(name: &str) -> impl Iterator<Item = char> {
     name.chars()
@@ -91,18 +101,46 @@ fn wrong(name: &str, wanted: &str) -> Error {
 
 impl From<Map<String, Json>> for Arguments {
     fn from(given: Map<String, Json>) -> Self {
-        Self(given)
+        Self {
+            given,
+            read: Mutex::default(),
+        }
     }
 }
 
 impl Arguments {
     pub fn get(&self, name: &str) -> Option<&Json> {
-        let mut given = self
-            .0
-            .iter()
-            .filter(|(key, _)| plain(key).eq(plain(name)))
-            .map(|(_, value)| value);
-        given.find(|value| !value.is_null() && value.as_str() != Some(""))
+        let (position, (_, value)) = self.given.iter().enumerate().find(|(_, (key, value))| {
+            plain(key).eq(plain(name)) && !value.is_null() && value.as_str() != Some("")
+        })?;
+        self.read.lock().insert(position);
+        Some(value)
+    }
+
+    /// A warning of the arguments that the tool neither declares nor has looked at.
+    pub(super) fn ignored(&self, declared: impl FnOnce() -> Vec<Param>) -> Option<String> {
+        const LONGEST_LIST: usize = 100;
+        let read = self.read.lock();
+        if read.len() == self.given.len() {
+            return None;
+        }
+        let mut declared = declared();
+        declared.push(Param::text("source", ""));
+        let unknown: HashSet<_> = self.besides(&declared).collect();
+        let ignored: Vec<_> = self
+            .given
+            .keys()
+            .enumerate()
+            .filter(|(position, key)| !read.contains(position) && unknown.contains(key.as_str()))
+            .map(|(_, key)| key.as_str())
+            .collect();
+        if ignored.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "This tool has no such arguments, so these were ignored: {}.",
+            shorten(ignored.join(", "), LONGEST_LIST)
+        ))
     }
 
     /// Clients add arguments of their own, so only a near miss of `name` counts as a mistake.
@@ -113,7 +151,11 @@ impl Arguments {
                 &plain(name).collect::<String>(),
             )
         };
-        match self.0.keys().find(|key| (1..=3).contains(&distance(key))) {
+        match self
+            .given
+            .keys()
+            .find(|key| (1..=3).contains(&distance(key)))
+        {
             Some(key) => Err(Error::input(format!(
                 "There is no argument `{key}`. Did you mean `{name}`? Nothing was run."
             ))),
@@ -132,7 +174,7 @@ impl Arguments {
         let is_known = |key: &str| known.iter().any(|param| plain(&param.name).eq(plain(key)));
         let is_empty =
             |value: &Json| value.is_null() || [json!(""), json!([]), json!({})].contains(value);
-        self.0
+        self.given
             .iter()
             .filter(move |(key, value)| !is_known(key) && !is_empty(value))
             .map(|(key, _)| key.as_str())

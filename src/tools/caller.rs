@@ -6,15 +6,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::config::ApiKey;
-use crate::model::Permissions;
-use crate::source::{Session, Source};
+use crate::source::{Principal, Session, Source};
 
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Caller {
     pub session: Arc<Session>,
-    /// The configured sources that its key allows; `None` for all.
-    pub(super) allowed_sources: Option<Vec<String>>,
     /// It calls over the network, so it may connect only where the operator has said.
     pub(super) remote: bool,
     /// The session was made to hold one connection, and ends with it.
@@ -25,58 +22,38 @@ pub struct Caller {
 impl Caller {
     /// The client that started this process.
     pub fn local(who: &str) -> Arc<Self> {
-        Arc::new(Self::new(
-            Session::new(who, Permissions::FULL, false),
-            None,
-            false,
-        ))
+        Arc::new(Self::new(Principal::unrestricted(who), false, false))
     }
 
     /// A client on the network, with its key if keys are in use.
     pub fn remote(key: Option<&ApiKey>, stateless: bool) -> Arc<Self> {
-        let (who, permissions) = key.map_or(("anonymous", Permissions::FULL), |key| {
-            (&key.name, key.permissions)
-        });
-        Arc::new(Self::new(
-            Session::new(who, permissions, stateless),
-            key.and_then(|key| key.sources.clone()),
-            true,
-        ))
+        let principal = key.map_or_else(|| Principal::unrestricted("anonymous"), Principal::of_key);
+        Arc::new(Self::new(principal, stateless, true))
     }
 
     /// The client at the far end of `anydb pipe`.
     pub fn dialled() -> Arc<Self> {
-        Arc::new(Self::new(
-            Session::new("pipe", Permissions::FULL, false),
-            None,
-            true,
-        ))
+        Arc::new(Self::new(Principal::unrestricted("pipe"), false, true))
     }
 
     /// The same client in a new session that outlasts the call.
     pub(super) fn lasting(&self) -> Arc<Self> {
-        let session = Session::new(&self.session.who, self.session.permissions, false);
-        let mut caller = Self::new(session, self.allowed_sources.clone(), self.remote);
+        let mut caller = Self::new(self.principal().clone(), false, self.remote);
         caller.is_only_a_connection = true;
         Arc::new(caller)
     }
 
-    fn new(session: Arc<Session>, allowed_sources: Option<Vec<String>>, remote: bool) -> Self {
+    fn new(principal: Principal, stateless: bool, remote: bool) -> Self {
         Self {
-            session,
-            allowed_sources,
+            session: Session::of(principal, stateless),
             remote,
             is_only_a_connection: false,
             connection: Mutex::default(),
         }
     }
 
-    pub(super) fn may_use(&self, source: &Source) -> bool {
-        self.allowed_sources.as_ref().is_none_or(|names| {
-            names
-                .iter()
-                .any(|name| name.trim().eq_ignore_ascii_case(&source.settings.name))
-        })
+    pub(crate) fn principal(&self) -> &Principal {
+        &self.session.principal
     }
 
     /// What `connect_database` opened.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Answer, Context, Offer, Tool};
+use super::{Context, Offer, Reply, Tool};
 use crate::model::Result;
 
 pub struct ClearCache;
@@ -16,7 +16,7 @@ impl Tool for ClearCache {
         "Forget the cached schema, after it has changed.".into()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         context.source()?.clear_cache();
         Ok(json!({ "success": true, "message": "The schema cache is cleared." }).into())
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::budget::without_nulls;
-use super::{Answer, Arguments, Context, Impact, Offer, Param, Tool};
+use super::{Arguments, Context, Impact, Offer, Param, Reply, Tool};
 use crate::config::{Allowlist, Endpoint, IN_MEMORY, SourceSettings};
 use crate::model::{Error, ErrorKind, Permissions, Result};
 use crate::platform::paths;
@@ -57,7 +57,7 @@ impl Tool for ConnectDatabase {
         Impact::Adds
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (toolbox, arguments) = (&context.toolbox, &context.arguments);
         let profile = toolbox
             .template
@@ -73,9 +73,8 @@ impl Tool for ConnectDatabase {
             context.caller.remote,
         );
         let asked = asked_permissions(arguments)?;
-        let permissions = asked
-            .intersection(toolbox.template.permissions)
-            .intersection(context.caller.session.permissions);
+        let permissions =
+            asked.intersection(context.caller.principal().permissions_on(&toolbox.template));
         let connection = without_nulls(json!({
             "type": profile.name,
             "host": endpoint.host,

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Answer, Context, Impact, Offer, Tool};
+use super::{Context, Impact, Offer, Reply, Tool};
 use crate::model::Result;
 
 pub struct DisconnectDatabase;
@@ -24,7 +24,7 @@ impl Tool for DisconnectDatabase {
         Impact::Adds
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         if context.caller.is_only_a_connection {
             context.toolbox.sessions.remove(&context.caller);
         }

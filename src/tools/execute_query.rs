@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::rows::{Format, RowWriter};
-use super::{Answer, Context, Impact, Offer, Param, Tool};
+use super::{Context, Impact, Offer, Param, Reply, Tool};
 use crate::model::Result;
 use crate::source::{Query, Source};
 
@@ -88,12 +88,11 @@ impl Tool for ExecuteQuery {
         }
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (source, arguments) = (context.source()?, &context.arguments);
         arguments.refuse_misspelling("dryRun")?;
         let format = Format::named(arguments.text("format")?.as_deref())?;
-        let mut writer =
-            RowWriter::new(format, source.settings.limits, arguments.number("maxRows")?);
+        let mut writer = RowWriter::new(format, context.limits()?, arguments.number("maxRows")?);
         let query = Query {
             text: &arguments.required_text("query")?,
             params: &arguments.values("params")?,

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::budget::{room, take_within, unless_empty, without_nulls};
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::bridge::{Fetch, Rows};
 use crate::model::{Result, TableName};
 use crate::profile::Pattern;
@@ -41,12 +41,9 @@ impl Tool for ExplainQuery {
             })
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (tables, text) = (context.tables()?, context.arguments.required_text("query")?);
-        let (explain, bytes) = (
-            &tables.settled.profile.explain,
-            tables.source.settings.limits.bytes,
-        );
+        let (explain, bytes) = (&tables.settled.profile.explain, tables.grant.limits.bytes);
         let fetch = Fetch {
             max_rows: Some(LONGEST_PLAN),
             max_cell_chars: Some(bytes),

@@ -6,12 +6,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::rows::{Format, RowWriter, unique_labels};
-use super::{Answer, Context, Impact, Offer, Param, Tool};
+use super::{Context, Impact, Offer, Param, Reply, Tool};
 use crate::bridge::RowSink;
-use crate::config::Limits;
 use crate::export::{Destination, EXTENSIONS, Writer, writer};
 use crate::model::{Column, Error, Result, Value};
-use crate::source::{Query, Source, Work};
+use crate::source::{Query, Source, ToolCall};
 
 const FIRST_ROWS: usize = 5;
 const REPORT_EVERY: u64 = 1_000;
@@ -47,17 +46,15 @@ impl Tool for ExportQuery {
         source.settings.export.timeout
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (source, arguments, work) = (context.source()?, &context.arguments, &context.work);
         let (text, params) = (
             arguments.required_text("query")?,
             arguments.values("params")?,
         );
         let destination = destination(source, &arguments.required_text("file")?, &EXTENSIONS)?;
-        let limits = Limits {
-            cell_chars: source.settings.limits.cell_chars.min(200),
-            ..source.settings.limits
-        };
+        let mut limits = context.limits()?;
+        limits.cell_chars = limits.cell_chars.min(200);
         let mut sink = Exporter {
             work,
             destination: &destination,
@@ -117,7 +114,7 @@ pub(super) fn destination(source: &Source, name: &str, extensions: &[&str]) -> R
 }
 
 struct Exporter<'a> {
-    work: &'a Work,
+    work: &'a ToolCall,
     destination: &'a Destination,
     writer: Option<Box<dyn Writer>>,
     preview: RowWriter,

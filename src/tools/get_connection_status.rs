@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::budget::{unless_empty, without_nulls};
-use super::{Answer, Context, Offer, Tool};
+use super::{Context, Offer, Reply, Tool};
 use crate::model::{ErrorKind, Permission, Result};
-use crate::pool::Mode;
+use crate::pool::{Access, Mode};
 use crate::source::Source;
 
 pub struct GetConnectionStatus;
@@ -19,7 +19,7 @@ impl Tool for GetConnectionStatus {
         "The database's type, version, permissions and read-only protection.".into()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let sources = context.toolbox.offer(&context.caller).sources;
         Ok(match context.source() {
             Ok(source) => status(context, source, check(context, source).err().map(|error| error.message)),
@@ -45,12 +45,15 @@ impl Tool for GetConnectionStatus {
 
 /// Asks the database, so that "connected" is true of this moment.
 fn check(context: &Context, source: &Source) -> Result<()> {
-    source.tables(&context.work.call)?;
-    if source.pool.held(context.work.session.id).is_anything() {
+    source.tables_for(&context.work)?;
+    if !context.work.session.slot(&source.pool).is_free() {
         return Ok(());
     }
     loop {
-        let mut lease = source.pool.borrow(&context.work.call)?;
+        let mut lease = source.pool.acquire(&context.work.call, Access::Catalog)?;
+        if lease.held.is_anything() {
+            return Ok(());
+        }
         match lease.enter(Mode::Read) {
             Ok(()) if !lease.is_reused() || lease.is_alive() => return Ok(()),
             Err(error) if error.kind != ErrorKind::Connection || !lease.is_reused() => {
@@ -67,9 +70,8 @@ fn status(context: &Context, source: &Source, trouble: Option<String>) -> Value 
         source.pool.connector.profile(),
         source.pool.connector.settled(),
     );
-    let permissions = settings
-        .permissions
-        .intersection(context.work.session.permissions);
+    let permissions = context.caller.principal().permissions_on(settings);
+    let slot = source.pool.slot(context.work.session.id);
     let (cache, server) = (
         source.catalog.status(),
         settled.as_ref().map(|settled| &settled.server),
@@ -98,7 +100,10 @@ fn status(context: &Context, source: &Source, trouble: Option<String>) -> Value 
         "permissionMode": permissions.mode(),
         "permissions": permissions.iter().map(Permission::name).collect::<Vec<_>>(),
         "readOnlyProtection": profile.as_ref().map(|profile| json!({ "strength": profile.read_only.strength, "summary": profile.read_only.summary })),
-        "inTransaction": source.pool.held(context.work.session.id).transaction.then_some(true),
+        "behindPooler": settled.as_ref().and_then(|settled| settled.is_behind_pooler().then_some(true)),
+        "leftOnConnection": settled.as_ref().and_then(|settled| unless_empty(settled.left_on_connection(endpoint))),
+        "inTransaction": slot.state().transaction.then_some(true),
+        "lost": slot.loss().map(|loss| format!("{} {}", loss.account, loss.next_step())),
         "pool": source.pool.status(),
         "schemaCache": { "cached": cache.cached_at.is_some(), "hitRate": cache.hit_rate() },
     }))

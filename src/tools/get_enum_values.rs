@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::budget::{room, take_within, unless_empty};
 use super::get_sample_data::{hide_personal_data, select, shown};
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::language::sql::quote_name;
 use crate::model::{Error, Result, Value};
 
@@ -36,12 +36,12 @@ impl Tool for GetEnumValues {
         offer.has_sql()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (tables, arguments) = (context.tables()?, &context.arguments);
         let table = tables.describe(&arguments.required_text("tableName")?)?;
         let column = tables.column(&table, &arguments.required_text("columnName")?)?;
         if tables
-            .source
+            .grant
             .policy
             .masks_column(&table.entry.name, &column.name)
         {
@@ -74,7 +74,7 @@ impl Tool for GetEnumValues {
             column,
             rows.iter_mut().filter_map(|row| row.first_mut()),
         );
-        let space = room(tables.source.settings.limits.bytes) / if with_counts { 3 } else { 1 };
+        let space = room(tables.grant.limits.bytes) / if with_counts { 3 } else { 1 };
         let values = take_within(
             rows.iter()
                 .take(limit)

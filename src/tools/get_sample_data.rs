@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::budget::{room, shorten, take_within, unless_empty};
 use super::rows::CUT_MARK;
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::bridge::{Fetch, Rows};
 use crate::language::sql::quote_name;
 use crate::model::{Error, Result, Table, TableColumn, Value};
@@ -39,11 +39,11 @@ impl Tool for GetSampleData {
         offer.has_sql()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (tables, arguments) = (context.tables()?, &context.arguments);
         let (table, limits) = (
             tables.describe(&arguments.required_text("tableName")?)?,
-            tables.source.settings.limits,
+            tables.grant.limits,
         );
         let mut columns = arguments
             .names("columns")?
@@ -134,7 +134,7 @@ pub(super) fn select(
 ) -> Result<(Vec<Vec<Value>>, Outcome)> {
     let fetch = Fetch {
         max_rows: Some(limit as u64),
-        max_cell_chars: Some(tables.source.settings.limits.cell_chars),
+        max_cell_chars: Some(tables.grant.limits.cell_chars),
         timeout: None,
     };
     let mut result = Rows::default();
@@ -157,7 +157,7 @@ pub(super) fn hide_personal_data<'v>(
     values: impl Iterator<Item = &'v mut Value>,
 ) -> bool {
     if tables
-        .source
+        .grant
         .policy
         .masks_column(&table.entry.name, &column.name)
     {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::budget::{room, size, take_within, unless_empty, without_nulls};
 use super::table_view::table_json;
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::model::{Result, Table, TableEntry};
 use crate::schema::Outline;
 use crate::schema::joins::JoinGraph;
@@ -36,10 +36,10 @@ impl Tool for GetSchema {
         vec![Param::list("tables", ""), Param::flag("forceRefresh", "")]
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let tables = context.refreshed_tables()?;
         let (source, before) = (tables.source, tables.source.catalog.status());
-        let space = room(source.settings.limits.bytes);
+        let space = room(tables.grant.limits.bytes);
         let names = context.arguments.names("tables")?;
         let body = if names.is_empty() {
             everything(&tables, space)?

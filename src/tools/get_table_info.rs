@@ -1,7 +1,7 @@
 //! `get_table_info`: one table's structure.
 
 use super::table_view::table_json;
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::model::Result;
 
 pub struct GetTableInfo;
@@ -23,7 +23,7 @@ impl Tool for GetTableInfo {
         ]
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let name = context.arguments.required_text("tableName")?;
         let tables = context.refreshed_tables()?;
         let offset = context.arguments.number("offset")?.unwrap_or(0);
@@ -31,7 +31,7 @@ impl Tool for GetTableInfo {
             &tables,
             &*tables.describe(&name)?,
             offset,
-            tables.source.settings.limits.bytes,
+            tables.grant.limits.bytes,
         )
         .into())
     }

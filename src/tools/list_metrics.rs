@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::budget::{room, size, take_within, unless_empty, without_nulls};
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::config::MetricsFile;
 use crate::model::Result;
 use crate::schema::search::fit_of_each;
@@ -31,7 +31,7 @@ impl Tool for ListMetrics {
         offer.has_metrics()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let settings = &context.source()?.settings;
         let (all, count) = (
             definitions(&settings.metrics),

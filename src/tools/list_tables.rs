@@ -6,7 +6,7 @@ use glob::Pattern;
 use serde_json::json;
 
 use super::budget::{room, shorten, take_within, unless_empty, without_nulls};
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::model::{Error, Result, TableEntry};
 use crate::schema::parse_name;
 use crate::source::{Tables, nearest};
@@ -37,7 +37,7 @@ impl Tool for ListTables {
         ]
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (tables, arguments) = (context.refreshed_tables()?, &context.arguments);
         let (settings, listing) = (&tables.source.settings, tables.listing()?);
         let (schema, pattern) = (arguments.text("schema")?, arguments.text("pattern")?);
@@ -86,7 +86,10 @@ impl Tool for ListTables {
                 "comment": tables.comment(entry).map(|comment| shorten(comment, COMMENT_CHARACTERS)),
             }))
         });
-        let page = take_within(lines, room(settings.limits.bytes).saturating_sub(reserved));
+        let page = take_within(
+            lines,
+            room(tables.grant.limits.bytes).saturating_sub(reserved),
+        );
         let next = Some(offset.saturating_add(page.len())).filter(|next| *next < entries.len());
         hints.extend(
             next.map(|next| format!("{} more follow at offset {next}.", entries.len() - next)),

@@ -14,10 +14,12 @@ mod get_enum_values;
 mod get_sample_data;
 mod get_schema;
 mod get_table_info;
+mod inventory;
 mod list_metrics;
 mod list_tables;
 mod query_metric;
 mod render_chart;
+mod reply;
 pub mod resources;
 pub mod rest_views;
 mod rows;
@@ -33,13 +35,16 @@ use std::time::Duration;
 
 pub use arguments::{Arguments, Param};
 pub use caller::Caller;
+pub use reply::Answer;
+pub(crate) use reply::{Body, Reply};
 pub use sessions::Sessions;
 pub use supervise::{Oversight, supervise};
 pub use toolbox::{ToolDescription, Toolbox};
 
+use crate::config::Limits;
 use crate::model::{Error, Result};
 use crate::profile::commands::Language;
-use crate::source::{Source, Tables, Work};
+use crate::source::{Source, Tables, ToolCall};
 
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
@@ -61,8 +66,14 @@ pub trait Tool: Send + Sync {
     fn own_source(&self) -> Option<&str> {
         None
     }
-    /// Runs on a thread that may block.
-    fn run(&self, context: &Context) -> Result<Answer>;
+    /// Runs on a thread that may block, and answers with text. A tool defines this or `reply`.
+    fn run(&self, context: &Context) -> Result<Answer> {
+        self.reply(context).map(Answer::from)
+    }
+    /// As `run`, with an answer that each transport writes in its own way.
+    fn reply(&self, context: &Context) -> Result<Reply> {
+        self.run(context).map(Reply::from)
+    }
 }
 
 fn built_in() -> Vec<Arc<dyn Tool>> {
@@ -128,7 +139,7 @@ pub struct Context {
     pub toolbox: Arc<Toolbox>,
     pub caller: Arc<Caller>,
     pub arguments: Arguments,
-    pub work: Arc<Work>,
+    pub work: Arc<ToolCall>,
     source: Result<Arc<Source>>,
 }
 
@@ -139,7 +150,18 @@ impl Context {
     }
 
     pub fn tables(&self) -> Result<Tables<'_>> {
-        self.source()?.tables(&self.work.call)
+        self.source()?.tables_for(&self.work)
+    }
+
+    /// The caller's limits on the source.
+    fn limits(&self) -> Result<Limits> {
+        let source = self.source()?;
+        Ok(self
+            .work
+            .session
+            .principal
+            .grant(&source.settings, &source.policy)
+            .limits)
     }
 
     /// As `tables`, with the cache cleared first if the caller asked for that.
@@ -148,25 +170,5 @@ impl Context {
             self.source()?.catalog.clear();
         }
         self.tables()
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Answer {
-    pub text: String,
-    /// A picture to show beside the text.
-    pub png: Option<Vec<u8>>,
-}
-
-impl From<String> for Answer {
-    fn from(text: String) -> Self {
-        Self { text, png: None }
-    }
-}
-
-/// Compact JSON, without the fields that have nothing to say.
-impl From<serde_json::Value> for Answer {
-    fn from(value: serde_json::Value) -> Self {
-        budget::without_nulls(value).to_string().into()
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use super::arguments::bound_value;
-use super::budget::{shorten, unless_empty};
+use super::budget::unless_empty;
 use super::rows::{Format, RowWriter};
-use super::{Answer, Arguments, Context, Offer, Param, Tool};
+use super::{Arguments, Context, Offer, Param, Reply, Tool};
 use crate::metrics::{Compiled, Filter, GRAINS, OPERATORS, Request, compile};
 use crate::model::{Error, Result};
 use crate::source::Query;
@@ -43,10 +43,10 @@ impl Tool for QueryMetric {
         offer.has_metrics()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let source = context.source()?;
-        let compiled = compile_arguments(context, params(true))?;
-        let mut limits = source.settings.limits;
+        let compiled = compile_arguments(context)?;
+        let mut limits = context.limits()?;
         // In a small answer the rows matter more than the SQL.
         let shows_sql = compiled.sql.len() < limits.bytes / 4;
         limits.bytes -= if shows_sql {
@@ -116,22 +116,12 @@ fn refuse_near_misses(arguments: &Arguments) -> Result<()> {
     }
 }
 
-/// Clients add arguments of their own, so one that is not `known` is only warned of.
-pub(super) fn compile_arguments(context: &Context, mut known: Vec<Param>) -> Result<Compiled> {
-    let mut compiled = compile(
+pub(super) fn compile_arguments(context: &Context) -> Result<Compiled> {
+    compile(
         context.source()?,
         &context.work.call,
         &request(&context.arguments)?,
-    )?;
-    known.extend(["source", "format"].map(|name| Param::text(name, "")));
-    let ignored: Vec<_> = context.arguments.besides(&known).collect();
-    if !ignored.is_empty() {
-        compiled.warnings.push(format!(
-            "These are no arguments, and were ignored: {}. Only `filters`, `from` and `to` narrow the result.",
-            shorten(ignored.join(", "), 100)
-        ));
-    }
-    Ok(compiled)
+    )
 }
 
 fn request(arguments: &Arguments) -> Result<Request> {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::budget::unless_empty;
 use super::export_query::destination;
 use super::rows::unique_labels;
-use super::{Answer, Context, Impact, Offer, Param, Tool, query_metric};
+use super::{Context, Impact, Offer, Param, Reply, Tool, query_metric};
 use crate::bridge::{Fetch, Rows};
 use crate::chart::{ChartKind, ChartOptions, render};
 use crate::metrics::Compiled;
@@ -64,7 +64,7 @@ impl Tool for RenderChart {
         }
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let (source, arguments) = (context.source()?, &context.arguments);
         let kind = arguments
             .text("type")?
@@ -84,21 +84,15 @@ impl Tool for RenderChart {
                 "`{name}` applies only to `metrics`. With `query`, write it in the SQL."
             )));
         }
-        let compiled = match generated {
-            true => {
-                let own =
-                    ["type", "x", "y", "series", "title", "file"].map(|name| Param::text(name, ""));
-                query_metric::compile_arguments(
-                    context,
-                    query_metric::params(false).into_iter().chain(own).collect(),
-                )?
-            }
-            false => Compiled {
+        let compiled = if generated {
+            query_metric::compile_arguments(context)?
+        } else {
+            Compiled {
                 sql: arguments.required_text("query")?,
                 params: arguments.values("params")?,
                 dimensions: 0,
                 warnings: Vec::new(),
-            },
+            }
         };
         let fetch = Fetch {
             max_rows: Some(MOST_ROWS as u64 + 1),
@@ -162,7 +156,7 @@ impl Tool for RenderChart {
             "rewrittenQuery": outcome.rewritten.filter(|_| !generated),
             "warnings": unless_empty(outcome.warnings),
         });
-        Ok(Answer {
+        Ok(Reply {
             png: Some(picture.png),
             ..summary.into()
         })

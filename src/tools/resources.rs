@@ -56,17 +56,17 @@ pub async fn list(
             if position == first { offset } else { 0 },
         );
         let answer = toolbox
-            .call(
+            .reply(
                 caller,
                 Arc::new(ListTables),
                 arguments(json!({ "source": name, "offset": offset })),
                 oversight.clone(),
             )
             .await;
-        let Some(mut page) = answer
+        let page = answer
             .ok()
-            .and_then(|answer| serde_json::from_str::<Page>(&answer.text).ok())
-        else {
+            .map(|reply| serde_json::from_value::<Page>(reply.fields.into()));
+        let Some(Ok(mut page)) = page else {
             continue;
         };
         for table in &mut page.tables {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Answer, Context, Offer, Tool};
+use super::{Context, Offer, Reply, Tool};
 use crate::model::Result;
 
-struct View(&'static str, fn(&Context) -> Result<Answer>);
+struct View(&'static str, fn(&Context) -> Result<Reply>);
 
 impl Tool for View {
     fn name(&self) -> &str {
@@ -18,7 +18,7 @@ impl Tool for View {
         String::new()
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         self.1(context)
     }
 }
@@ -31,7 +31,7 @@ pub fn for_tool(name: &str) -> Option<Arc<dyn Tool>> {
     Some(Arc::new(views.into_iter().find(|view| view.0 == name)?))
 }
 
-fn table_names(context: &Context) -> Result<Answer> {
+fn table_names(context: &Context) -> Result<Reply> {
     let tables = context.refreshed_tables()?;
     let listing = tables.listing()?;
     let near = tables
@@ -41,7 +41,7 @@ fn table_names(context: &Context) -> Result<Answer> {
     Ok(json!({ "tables": near.map(|entry| tables.show(&entry.name)).collect::<Vec<_>>() }).into())
 }
 
-fn cache_status(context: &Context) -> Result<Answer> {
+fn cache_status(context: &Context) -> Result<Reply> {
     let status = context.source()?.catalog.status();
     let cache = json!({
         "isCached": status.cached_at.is_some(),

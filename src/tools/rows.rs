@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value as Json, json};
 
-use super::Answer;
-use super::budget::{room, unless_empty, without_nulls};
+use super::budget::{room, unless_empty};
+use super::{Body, Reply};
 use crate::bridge::{Fetch, RowSink};
 use crate::config::Limits;
 use crate::export::csv_field;
@@ -166,13 +166,13 @@ impl RowWriter {
     }
 
     /// For the first rows of a result that went elsewhere whole.
-    pub fn finish_as_preview(mut self, outcome: Outcome, extra: Json) -> Answer {
+    pub fn finish_as_preview(mut self, outcome: Outcome, extra: Json) -> Reply {
         (self.cut, self.cut_columns) = (None, Vec::new());
         self.finish(outcome, extra)
     }
 
     /// `extra` holds further fields for a JSON answer.
-    pub fn finish(self, outcome: Outcome, extra: Json) -> Answer {
+    pub fn finish(self, outcome: Outcome, extra: Json) -> Reply {
         let mut warnings = outcome.warnings;
         warnings.extend(self.cut.clone());
         if !self.cut_columns.is_empty() {
@@ -187,12 +187,18 @@ impl RowWriter {
                 labels.join(", ")
             ));
         }
+        // JSON rows carry their labels, so only an empty result needs them apart.
+        let labels = if self.rows == 0 && self.format == Format::Json {
+            self.labels
+        } else {
+            Vec::new()
+        };
         let mut summary = json!({
             "rowCount": self.rows,
             "truncated": self.cut.is_some(),
             "executionTime": outcome.elapsed.as_millis() as u64,
             "affectedRows": outcome.affected_rows,
-            "columns": unless_empty(self.labels.clone()).filter(|_| self.rows == 0 && self.format == Format::Json),
+            "columns": unless_empty(labels),
             "inTransaction": outcome.in_transaction.then_some(true),
             "maskedColumns": unless_empty(outcome.masked_columns),
             "rewrittenQuery": outcome.rewritten,
@@ -201,15 +207,15 @@ impl RowWriter {
         if let (Json::Object(summary), Json::Object(extra)) = (&mut summary, extra) {
             summary.extend(extra);
         }
-        let summary = without_nulls(summary);
         let text = String::from_utf8(self.text).unwrap_or_default();
-        let only_counts = summary.as_object().is_some_and(|fields| fields.len() == 3);
-        match self.format {
-            Format::Json => ["{\"rows\":[", &text, "],", &summary.to_string()[1..]].concat(),
-            _ if only_counts => text,
-            _ => format!("{text}\n{summary}").trim_start().to_owned(),
+        let body = match self.format {
+            Format::Json => Body::JsonRows(format!("[{text}]")),
+            Format::Csv | Format::Markdown => Body::Lines(text),
+        };
+        Reply {
+            body,
+            ..summary.into()
         }
-        .into()
     }
 }
 

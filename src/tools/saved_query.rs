@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::rows::{Format, RowWriter};
-use super::{Answer, Arguments, Context, Offer, Param, Tool};
+use super::{Arguments, Context, Offer, Param, Reply, Tool};
 use crate::config::{ParamKind, SavedParam, SavedQuery};
 use crate::language::sql::parameter_names;
 use crate::model::{Error, Result, Value};
@@ -96,7 +96,7 @@ impl Tool for Saved {
             .map(String::as_str)
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let tables = context.tables()?;
         let settings = &tables.source.settings;
         let elsewhere = || {
@@ -115,7 +115,7 @@ impl Tool for Saved {
             .iter()
             .map(|marker| value(&context.arguments, saved.param(marker)?))
             .collect::<Result<Vec<_>>>()?;
-        let mut writer = RowWriter::new(Format::Json, settings.limits, None);
+        let mut writer = RowWriter::new(Format::Json, tables.grant.limits, None);
         let query = Query {
             text: &saved.sql,
             params: &params,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::budget::{room, shorten, size, take_within, unless_empty, without_nulls};
-use super::{Answer, Context, Offer, Param, Tool};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::model::{Error, Result, TableName};
 use crate::schema::joins::Join;
 use crate::schema::search::{Found, SearchIndex};
@@ -36,7 +36,7 @@ impl Tool for SearchSchema {
         ]
     }
 
-    fn run(&self, context: &Context) -> Result<Answer> {
+    fn reply(&self, context: &Context) -> Result<Reply> {
         let question = context.arguments.required_text("query")?;
         if question.chars().count() > LONGEST_QUESTION {
             return Err(Error::refused(format!(
@@ -50,7 +50,7 @@ impl Tool for SearchSchema {
             .unwrap_or(DEFAULT_TABLES);
         let (tables, source) = (context.refreshed_tables()?, context.source()?);
         let indexed = source.search_index(&context.work.call)?;
-        let (index, space) = (&indexed.index, room(source.settings.limits.bytes));
+        let (index, space) = (&indexed.index, room(tables.grant.limits.bytes));
 
         let [metrics, dimensions] = super::list_metrics::matching(source, &question, space / 4);
         let space = space.saturating_sub(metrics.iter().chain(&dimensions).map(size).sum());

@@ -9,7 +9,7 @@ use tokio::time::{Instant, interval_at, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::model::{Error, ErrorKind, Result};
-use crate::source::Work;
+use crate::source::ToolCall;
 
 /// How long a stopped statement has to end before its connection is given up.
 const STOP_GRACE: Duration = Duration::from_millis(1500);
@@ -25,7 +25,7 @@ pub struct Oversight {
 
 /// `afterwards` runs on the worker once the result has been handed over.
 pub async fn supervise<T: Send + 'static>(
-    work: &Arc<Work>,
+    work: &Arc<ToolCall>,
     oversight: &Oversight,
     job: impl FnOnce() -> Result<T> + Send + 'static,
     afterwards: impl FnOnce() + Send + 'static,
@@ -74,8 +74,8 @@ mod tests {
     use crate::model::Permissions;
     use crate::source::Session;
 
-    fn work(timeout: Duration) -> Arc<Work> {
-        Arc::new(Work::new(
+    fn work(timeout: Duration) -> Arc<ToolCall> {
+        Arc::new(ToolCall::new(
             Session::new("test", Permissions::READ, false),
             timeout,
         ))

@@ -83,7 +83,7 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
         .map(|column| column_json(tables, table, column))
         .collect();
     let (most, space) = (
-        tables.source.settings.limits.columns,
+        tables.grant.limits.columns,
         room(bytes).saturating_sub(size(&shown)),
     );
     if offset == 0
@@ -125,7 +125,7 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
 
 fn column_json(tables: &Tables<'_>, table: &Table, column: &TableColumn) -> Value {
     let masked = tables
-        .source
+        .grant
         .policy
         .masks_column(&table.entry.name, &column.name);
     let comment = Tables::column_comment(

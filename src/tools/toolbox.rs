@@ -4,43 +4,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::inventory::Inventory;
 use super::supervise::{cancelled, crashed};
 use super::{
-    Answer, Arguments, Caller, Context, Impact, Offer, Oversight, Param, Sessions, Tool, built_in,
+    Answer, Arguments, Caller, Context, Impact, Offer, Oversight, Param, Reply, Sessions, Tool,
     supervise,
 };
 use crate::config::{ServerSettings, Settings, SourceSettings};
 use crate::model::{Error, Result};
-use crate::source::{Source, Work, nearest};
+use crate::source::{Source, ToolCall};
 
-const PRESETS: [(&str, &[&str]); 2] = [
-    (
-        "minimal",
-        &["search_schema", "get_table_info", "execute_query"],
-    ),
-    (
-        "voice",
-        &[
-            "search_schema",
-            "get_table_info",
-            "execute_query",
-            "query_metric",
-        ],
-    ),
-];
-const EVERY_TOOL: [&str; 2] = ["all", "default"];
 const CLOSE_PATIENCE: Duration = Duration::from_millis(700);
 
 pub struct Toolbox {
     pub server: ServerSettings,
+    /// The sources that were configured at the start. `offer` gives a caller's present ones.
     pub sources: Vec<Arc<Source>>,
     pub(super) template: SourceSettings,
-    tools: Vec<Arc<dyn Tool>>,
+    inventory: RwLock<Arc<Inventory>>,
     pub sessions: Sessions,
     /// Calls and their total time, by tool and whether they succeeded.
     counters: Mutex<BTreeMap<(String, bool), (u64, Duration)>>,
@@ -62,10 +48,9 @@ impl Toolbox {
             .into_iter()
             .map(Source::new)
             .collect::<Result<_>>()?;
-        let mut tools = built_in();
-        tools.extend(super::saved_query::tools(&sources, &tools)?);
+        let inventory = Inventory::new(sources.clone(), &settings.server.tools)?;
         Ok(Arc::new(Self {
-            tools: select(tools, &settings.server.tools)?,
+            inventory: RwLock::new(Arc::new(inventory)),
             sessions: Sessions::new(
                 settings.server.max_sessions,
                 settings.server.session_timeout,
@@ -79,26 +64,44 @@ impl Toolbox {
         }))
     }
 
+    pub(crate) fn inventory(&self) -> Arc<Inventory> {
+        self.inventory.read().clone()
+    }
+
+    /// Puts other sources in the place of the configured ones, and closes those that are left out.
+    /// A source that is in both keeps its connections and its sessions' transactions.
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "no command changes the sources yet")
+    )]
+    pub(crate) fn replace_sources(&self, sources: Vec<Arc<Source>>) -> Result<()> {
+        let new = Arc::new(Inventory::new(sources, &self.server.tools)?);
+        let old = std::mem::replace(&mut *self.inventory.write(), new.clone());
+        for source in &old.sources {
+            if !new.sources.iter().any(|kept| Arc::ptr_eq(kept, source)) {
+                source.close(CLOSE_PATIENCE);
+            }
+        }
+        Ok(())
+    }
+
     pub fn offer(&self, caller: &Caller) -> Offer {
-        let mut sources: Vec<_> = self
-            .sources
-            .iter()
-            .filter(|source| caller.may_use(source))
-            .cloned()
-            .collect();
+        let (inventory, principal) = (self.inventory(), caller.principal());
+        let mut sources = inventory.sources.clone();
+        sources.retain(|source| principal.may_use(&source.settings.name));
         sources.extend(caller.connection());
-        let may_connect = self.server.allow_connect.unwrap_or(self.sources.is_empty())
-            && caller.allowed_sources.is_none();
+        let may_connect = self
+            .server
+            .allow_connect
+            .unwrap_or(inventory.sources.is_empty())
+            && principal.sources.is_none();
         let reachable = sources
             .iter()
             .map(|source| &source.settings)
             .chain(may_connect.then_some(&self.template));
-        let may_write = reachable.clone().any(|settings| {
-            settings
-                .permissions
-                .intersection(caller.session.permissions)
-                .can_write()
-        });
+        let may_write = reachable
+            .clone()
+            .any(|settings| principal.permissions_on(settings).can_write());
         let may_export = reachable
             .clone()
             .any(|settings| settings.export.folder.is_some());
@@ -111,7 +114,7 @@ impl Toolbox {
     }
 
     pub fn describe(&self, caller: &Caller) -> Vec<ToolDescription> {
-        let offer = self.offer(caller);
+        let (inventory, offer) = (self.inventory(), self.offer(caller));
         let names: Vec<_> = offer
             .sources
             .iter()
@@ -121,9 +124,9 @@ impl Toolbox {
             let mut params = tool.params(&offer);
             if tool.own_source().is_some() {
                 // It needs no `source`.
-            } else if offer.may_connect && (caller.remote || !self.sources.is_empty()) {
+            } else if offer.may_connect && (caller.remote || !inventory.sources.is_empty()) {
                 params.push(Param::text("source", ""));
-            } else if self.sources.len() > 1 {
+            } else if inventory.sources.len() > 1 {
                 params.push(Param::text("source", "").with("enum", names.clone()));
             }
             let (name, description) = (tool.name().to_owned(), tool.description(&offer));
@@ -134,7 +137,8 @@ impl Toolbox {
                 impact: tool.impact(&offer),
             }
         };
-        self.tools
+        inventory
+            .tools
             .iter()
             .filter(|tool| tool.is_offered(&offer))
             .map(describe)
@@ -143,7 +147,8 @@ impl Toolbox {
 
     /// The tool of this name, if the caller is offered it.
     pub fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<dyn Tool>> {
-        self.tools
+        self.inventory()
+            .tools
             .iter()
             .find(|tool| tool.name() == name)
             .filter(|tool| tool.is_offered(&self.offer(caller)))
@@ -158,6 +163,19 @@ impl Toolbox {
         arguments: Arguments,
         oversight: Oversight,
     ) -> Result<Answer> {
+        self.reply(caller, tool, arguments, oversight)
+            .await
+            .map(Answer::from)
+    }
+
+    /// As `call`, with the answer still typed.
+    pub(crate) async fn reply(
+        self: &Arc<Self>,
+        caller: &Arc<Caller>,
+        tool: Arc<dyn Tool>,
+        arguments: Arguments,
+        oversight: Oversight,
+    ) -> Result<Reply> {
         let own = Oversight {
             cancel: self.stopping.child_token(),
             progress: oversight.progress,
@@ -182,10 +200,11 @@ impl Toolbox {
         tool: Arc<dyn Tool>,
         arguments: Arguments,
         oversight: Oversight,
-    ) -> Result<Answer> {
-        let name = tool
-            .own_source()
-            .map_or_else(|| arguments.text("source"), |own| Ok(Some(own.to_owned())))?;
+    ) -> Result<Reply> {
+        let name = match tool.own_source() {
+            Some(own) => Some(own.to_owned()),
+            None => arguments.text("source")?,
+        };
         let (caller, source) = match name
             .as_deref()
             .and_then(|name| self.sessions.find(&caller.session.who, name))
@@ -196,8 +215,8 @@ impl Toolbox {
         let timeout = source
             .as_ref()
             .map_or(self.template.limits.timeout, |source| tool.timeout(source));
-        let work = Arc::new(Work::new(caller.session.clone(), timeout));
-        let in_order = tool.impact(&self.offer(&caller)) != Impact::Reads;
+        let work = Arc::new(ToolCall::new(caller.session.clone(), timeout));
+        let offer = self.offer(&caller);
         let used = source.clone().ok();
         let context = Context {
             toolbox: self.clone(),
@@ -208,27 +227,22 @@ impl Toolbox {
         };
         let (job_tool, job_source) = (tool.clone(), used.clone());
         let mut result = async {
-            if in_order {
-                let turn = tokio::time::timeout(
-                    timeout,
-                    oversight.cancel.run_until_cancelled(work.await_turn()),
-                )
-                .await;
-                turn.map_err(|_| work.call.timed_out())?
-                    .ok_or_else(cancelled)?;
+            if let Some(source) = &used {
+                await_turn(&work, source, tool.impact(&offer), &oversight).await?;
             }
-            let afterwards = move || {
-                job_source
-                    .iter()
-                    .for_each(|source| source.usage.save_if_due())
+            let job = move || {
+                let mut reply = job_tool.reply(&context)?;
+                if let Some(warning) = context.arguments.ignored(|| job_tool.params(&offer)) {
+                    reply.warn(warning);
+                }
+                Ok(reply)
             };
-            supervise(
-                &work,
-                &oversight,
-                move || job_tool.run(&context),
-                afterwards,
-            )
-            .await
+            let afterwards = move || {
+                if let Some(source) = job_source {
+                    source.usage.save_if_due();
+                }
+            };
+            supervise(&work, &oversight, job, afterwards).await
         }
         .await;
         work.end_turn();
@@ -258,9 +272,8 @@ impl Toolbox {
                 .iter()
                 .find(|source| source.settings.name.eq_ignore_ascii_case(name.trim()))
                 .cloned(),
-            None => caller
-                .connection()
-                .or_else(|| sources.first().filter(|_| sources.len() == 1).cloned()),
+            None if sources.len() == 1 => sources.first().cloned(),
+            None => caller.connection(),
         };
         found.ok_or_else(|| {
             let names = sources.iter().map(|source| source.settings.name.as_str()).collect::<Vec<_>>().join(", ");
@@ -288,7 +301,7 @@ impl Toolbox {
 
     /// Connects in the background, where it is clear which source will be wanted.
     pub fn warm_up(&self) {
-        if let [source] = self.sources.as_slice() {
+        if let [source] = self.inventory().sources.as_slice() {
             let source = source.clone();
             tokio::task::spawn_blocking(move || source.warm_up());
         }
@@ -311,42 +324,40 @@ impl Toolbox {
             .chain(caller)
             .filter_map(Caller::connection);
         std::thread::scope(|scope| {
-            for source in opened.chain(self.sources.iter().cloned()) {
+            for source in opened.chain(self.inventory().sources.clone()) {
                 scope.spawn(move || source.close(CLOSE_PATIENCE));
             }
         });
     }
 }
 
-/// The tools that `--tools` names, singly or by preset.
-fn select(mut tools: Vec<Arc<dyn Tool>>, wanted: &[String]) -> Result<Vec<Arc<dyn Tool>>> {
-    let mut names: Vec<String> = Vec::new();
-    for word in wanted.iter().map(|word| word.to_lowercase()) {
-        match PRESETS.iter().find(|(preset, _)| *preset == word) {
-            Some((_, members)) => names.extend(members.iter().map(|name| (*name).to_owned())),
-            None if EVERY_TOOL.contains(&word.as_str()) => {
-                names.extend(tools.iter().map(|tool| tool.name().to_lowercase()))
+/// Queues the call in its session's slot, so that calls sent without waiting run in the order sent.
+async fn await_turn(
+    work: &ToolCall,
+    source: &Source,
+    impact: Impact,
+    oversight: &Oversight,
+) -> Result<()> {
+    let slot = work.session.slot(&source.pool);
+    let waiting = oversight
+        .cancel
+        .run_until_cancelled(work.await_turn_in(slot.clone()));
+    let error = match tokio::time::timeout(work.call.remaining(), waiting).await {
+        Ok(Some(())) => {
+            if impact == Impact::Reads && slot.is_free() {
+                work.end_turn();
             }
-            None if tools
-                .iter()
-                .any(|tool| tool.name().eq_ignore_ascii_case(&word)) =>
-            {
-                names.push(word)
-            }
-            None => {
-                let near = nearest(&word, tools.iter().map(|tool| (tool.name(), tool.name())));
-                let known = if near.is_empty() {
-                    tools.iter().map(|tool| tool.name()).collect()
-                } else {
-                    near
-                };
-                return Err(Error::setup(format!(
-                    "--tools: there is no tool or preset {word:?}. Try {}, or a preset: minimal, voice, all.",
-                    known.join(", ")
-                )));
-            }
+            return Ok(());
         }
+        Ok(None) => cancelled(),
+        Err(_) => work
+            .call
+            .timed_out()
+            .without_advice()
+            .advise("It never began: an earlier call of this session was still running."),
+    };
+    if impact == Impact::Changes {
+        slot.fence_behind(&work.call);
     }
-    tools.retain(|tool| wanted.is_empty() || names.contains(&tool.name().to_lowercase()));
-    Ok(tools)
+    Err(error)
 }

@@ -9,7 +9,7 @@ use crate::model::{Permissions, Result, TableName, Value};
 use crate::pool::Settled;
 use crate::profile::Registry;
 use crate::profile::commands::Language;
-use crate::source::{Query, Session, Source, Work};
+use crate::source::{Query, Session, Source, ToolCall};
 
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
@@ -43,7 +43,7 @@ impl Patient {
             Source::new(settings)?,
             Session::new("doctor", Permissions::READ, false),
         );
-        let work = Work::new(session.clone(), source.settings.limits.timeout);
+        let work = ToolCall::new(session.clone(), source.settings.limits.timeout);
         let settled = source.tables(&work.call)?.settled;
         Ok(Self {
             source,
@@ -61,8 +61,8 @@ impl Patient {
         self.settled.profile.language == Language::Sql
     }
 
-    pub fn work(&self) -> Work {
-        Work::new(self.session.clone(), self.source.settings.limits.timeout)
+    pub fn work(&self) -> ToolCall {
+        ToolCall::new(self.session.clone(), self.source.settings.limits.timeout)
     }
 
     /// The first cell of a query's one row. With `fit`, the query is fitted to the dialect.

@@ -142,6 +142,7 @@ fn admit(
     let traits = Traits {
         is_plain_begin: facts.is_plain_begin(),
         describes_catalog: facts.describes_catalog(),
+        opening: [0, 1].map(|at| sent.key(at).to_owned()),
         is_query: facts.kind == StatementKind::Query,
         masked_in_plan: masks.masked_in_plan().map(str::to_owned),
     };

@@ -29,7 +29,7 @@ use super::frames::Frame;
 use crate::model::{Error, Result};
 use crate::platform::process;
 use crate::pool::SessionId;
-use crate::tools::{Answer, Arguments, Caller, Oversight, Toolbox};
+use crate::tools::{Arguments, Caller, Oversight, Reply, Toolbox};
 
 /// How long calls under way may go on after a signal.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
@@ -144,7 +144,7 @@ impl Gateway {
         caller: &Arc<Caller>,
         tool: &str,
         arguments: impl Into<Arguments>,
-    ) -> Result<Answer> {
+    ) -> Result<Reply> {
         let advice = match tool {
             "connect_database" => {
                 "The operator allows it with --allow-connect, and --allow-host or --allow-dir."
@@ -154,7 +154,7 @@ impl Gateway {
         let missing = || Error::refused(format!("{tool} is not offered to this caller. {advice}"));
         let tool = self.toolbox.tool(caller, tool).ok_or_else(missing)?;
         self.toolbox
-            .call(caller, tool, arguments.into(), Oversight::default())
+            .reply(caller, tool, arguments.into(), Oversight::default())
             .await
     }
 }

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::ErrorCode;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::gate::Visit;
@@ -27,11 +28,26 @@ impl Visit {
     }
 
     pub fn success(&self, data: Value) -> Response {
+        self.success_with(&data, None)
+    }
+
+    pub fn success_with(&self, data: &impl Serialize, execution_time: Option<&Value>) -> Response {
+        #[derive(Serialize)]
+        struct Success<T> {
+            success: bool,
+            data: T,
+            metadata: Value,
+        }
         let mut metadata = self.metadata();
-        if let Some(time) = data.get("executionTime") {
+        if let Some(time) = execution_time {
             metadata["executionTime"] = time.clone();
         }
-        Json(json!({ "success": true, "data": data, "metadata": metadata })).into_response()
+        Json(Success {
+            success: true,
+            data,
+            metadata,
+        })
+        .into_response()
     }
 
     pub fn failure(&self, status: StatusCode, code: &str, message: &str) -> Response {

@@ -8,12 +8,14 @@ use axum::extract::{Query, RawPathParams, State};
 use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use axum::routing::{MethodFilter, on};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::gate::Visit;
 use super::{Gateway, Shared};
 use crate::model::{Error, ErrorKind, Result};
-use crate::tools::{Arguments, Oversight, rest_views};
+use crate::tools::{Arguments, Body, Oversight, Reply, rest_views};
 
 pub struct Route {
     pub method: Method,
@@ -97,7 +99,7 @@ async fn respond(
         }
     }
     let needs_session = route.tool != "connect_database"
-        && gateway.toolbox.sources.is_empty()
+        && gateway.toolbox.inventory().sources.is_empty()
         && !input.contains_key("source");
     let mut required = route
         .required
@@ -112,7 +114,7 @@ async fn respond(
         return invalid(&error.message);
     }
     match run(gateway, visit, route, input).await {
-        Ok(data) => visit.success(data),
+        Ok(data) => visit.success_with(&data, data.fields.get("executionTime")),
         Err(error) if error.kind == ErrorKind::Refused && route.tool == "connect_database" => {
             visit.failure(StatusCode::FORBIDDEN, "FORBIDDEN", &error.message)
         }
@@ -135,45 +137,65 @@ fn check_types(fields: &Arguments) -> Result<()> {
     fields.values("params").map(drop)
 }
 
-async fn run(gateway: &Gateway, visit: &Visit, route: &Route, input: Arguments) -> Result<Value> {
+/// A response's `data`.
+#[derive(Serialize)]
+struct Data {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows: Option<Box<RawValue>>,
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+}
+
+async fn run(gateway: &Gateway, visit: &Visit, route: &Route, input: Arguments) -> Result<Data> {
     // Read as leniently as any argument: were `session_id` passed over, the call would reach another database.
-    let session = input
-        .text("sessionId")?
-        .filter(|_| route.tool != "connect_database");
+    let session = input.text("sessionId")?;
     let caller = match &session {
-        None => visit.caller(true),
-        Some(name) => visit.session(gateway, name).ok_or_else(|| {
-            Error::input(
-                "That session has ended, or is not this key's. Open one with POST /api/connect.",
-            )
+        Some(name) if route.tool != "connect_database" => visit.session(gateway, name).ok_or_else(|| {
+            Error::input("That session has ended, or is not this key's. Open one with POST /api/connect.")
         })?,
+        _ => visit.caller(true),
     };
-    // These two routes have fields that no tool's answer does.
-    let view = rest_views::for_tool(route.tool)
-        .filter(|_| gateway.toolbox.tool(&caller, route.tool).is_some());
-    let answer = match view {
-        Some(view) => {
-            gateway
-                .toolbox
-                .call(&caller, view, input, Oversight::default())
+    let toolbox = &gateway.toolbox;
+    // Two routes have fields that no tool's answer does.
+    let mut reply = match rest_views::for_tool(route.tool) {
+        Some(view) if toolbox.tool(&caller, route.tool).is_some() => {
+            toolbox
+                .reply(&caller, view, input, Oversight::default())
                 .await?
         }
-        None => gateway.call(&caller, route.tool, input).await?,
+        _ => gateway.call(&caller, route.tool, input).await?,
     };
-    let mut data: Value =
-        serde_json::from_str(&answer.text).map_err(|error| Error::internal(error.to_string()))?;
     match route.code {
         "CONNECTION" => {
-            data = json!({ "sessionId": data["source"], "databaseType": data["connection"]["type"], "connected": true, "message": data["message"] })
+            reply = Reply::from(json!({
+                "sessionId": reply.field("source"),
+                "databaseType": reply.field("connection")["type"],
+                "connected": true,
+                "message": reply.field("message"),
+                "warnings": reply.field("warnings"),
+            }));
         }
         "DISCONNECTION" => {
-            gateway.toolbox.sessions.remove(&caller);
-            data = json!({ "disconnected": true });
+            toolbox.sessions.remove(&caller);
+            reply = json!({ "disconnected": true }).into();
         }
-        "QUERY" => data["rows"] = data["rows"].to_string().into(),
-        "CLEAR_CACHE" => data = json!({ "cleared": true, "message": data["message"] }),
-        "GET_CACHE_STATUS" => data["sessionId"] = session.into(),
+        "CLEAR_CACHE" => {
+            reply = json!({ "cleared": true, "message": reply.field("message") }).into()
+        }
+        "GET_CACHE_STATUS" => {
+            reply.fields.insert("sessionId".into(), session.into());
+        }
         _ => {}
     }
-    Ok(data)
+    let rows = match reply.body {
+        Body::JsonRows(rows) if route.code == "QUERY" => Some(to_raw_value(&rows)),
+        Body::JsonRows(rows) => Some(RawValue::from_string(rows)),
+        _ => None,
+    };
+    Ok(Data {
+        rows: rows
+            .transpose()
+            .map_err(|error| Error::internal(error.to_string()))?,
+        fields: reply.fields,
+    })
 }

@@ -140,6 +140,10 @@ impl Policy {
         !self.tables.is_empty()
     }
 
+    pub(crate) fn has_masks(&self) -> bool {
+        !self.masks.is_empty()
+    }
+
     pub fn is_open(&self) -> bool {
         self.masks.is_empty() && self.tables.is_empty()
     }

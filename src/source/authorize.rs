@@ -1,0 +1,123 @@
+//! Decides whether a plan may run now, in this session. Only an `Authorized` plan is executed.
+
+use super::plan::{Plan, Query};
+use super::tables::Tables;
+use super::tool_call::ToolCall;
+use crate::bridge::{Fetch, Rows};
+use crate::language::{Blanks, Effect, Names, Prepared, Runnable};
+use crate::model::{Error, Result, TableName};
+use crate::pool::Access;
+use crate::profile::ProfileSql;
+use crate::profile::session::Rollback;
+
+pub(super) struct Authorized<'a>(&'a Plan);
+
+impl<'a> Authorized<'a> {
+    pub fn statement(&self) -> &'a Prepared {
+        self.0.statement()
+    }
+}
+
+pub(super) fn authorize<'a>(
+    plan: &'a Plan,
+    tables: &Tables<'_>,
+    call: &ToolCall,
+    query: &Query<'_>,
+) -> Result<Authorized<'a>> {
+    let statement = plan.statement();
+    if call.session.stateless {
+        check_stateless(statement)?;
+    }
+    check_pooler(statement, tables)?;
+    if query.dry_run && statement.effect != Effect::Read {
+        check_dry_run(statement, tables)?;
+    }
+    Ok(Authorized(plan))
+}
+
+fn check_stateless(statement: &Prepared) -> Result<()> {
+    if matches!(
+        statement.effect,
+        Effect::Begin | Effect::TemporaryDdl | Effect::Savepoint
+    ) {
+        return Err(Error::refused(
+            "This call is stateless, so it cannot keep a transaction or temporary table.",
+        )
+        .advise("Use a client that opens a session; without one, each write commits by itself."));
+    }
+    Ok(())
+}
+
+/// Behind a pooler, what outlasts a transaction is lost to this session and met by other clients.
+fn check_pooler(statement: &Prepared, tables: &Tables<'_>) -> Result<()> {
+    let Some(pooler) = &tables.settled.profile.session.pooler else {
+        return Ok(());
+    };
+    let is_listed = |list: &[String]| list.iter().any(|words| statement.begins_with(words));
+    let would_last = match statement.effect {
+        Effect::Read => false,
+        Effect::TemporaryDdl => !tables.source.pool.held(tables.call.session).transaction,
+        _ => is_listed(&pooler.refused) && !is_listed(&pooler.allowed),
+    };
+    if would_last {
+        return Err(Error::refused(
+            "This source is behind a connection pooler, where the statement's effect would stay \
+             on a connection that other clients use.",
+        )
+        .advise(
+            "Send BEGIN first: SET LOCAL and temporary tables then hold until the transaction ends.",
+        ));
+    }
+    Ok(())
+}
+
+fn check_dry_run(statement: &Prepared, tables: &Tables<'_>) -> Result<()> {
+    let profile = &tables.settled.profile;
+    let refuse = |cause: &str| {
+        Err(Error::refused(format!(
+            "dryRun is refused, and nothing was run: {cause}"
+        )))
+    };
+    let slot = tables.source.pool.slot(tables.call.session);
+    if slot.inspect(tables.call, Access::Write)?.transaction {
+        return refuse("a transaction is open. COMMIT or ROLLBACK first.");
+    }
+    let can_undo = match statement.effect {
+        Effect::Write => profile.session.rollback != Rollback::Nothing,
+        Effect::Ddl | Effect::TemporaryDdl => profile.session.rollback == Rollback::DataAndDdl,
+        _ => false,
+    };
+    if !can_undo {
+        return refuse(&format!("{} could not undo this statement.", profile.title));
+    }
+    let Some(exceptions) = &profile.session.rollback_exceptions else {
+        return Ok(());
+    };
+    for written in &statement.tables {
+        for table in tables.find_tables(written)? {
+            if is_exception(exceptions, &table, tables)? {
+                return refuse(&format!(
+                    "a change to {} could not be rolled back for certain, as it is stored.",
+                    tables.show(&table)
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_exception(query: &ProfileSql, table: &TableName, tables: &Tables<'_>) -> Result<bool> {
+    let blanks = Blanks {
+        schema: Some(&table.schema),
+        table: Some(&table.name),
+        numbers: &[],
+    };
+    let Some(query) = Runnable::from_template(query, &tables.settled.profile.syntax, blanks) else {
+        return Ok(false);
+    };
+    let mut found = Rows::default();
+    let mut lease = tables.source.pool.acquire(tables.call, Access::Catalog)?;
+    lease.begin_own_read()?;
+    lease.run(tables.call, &query, Fetch::default(), &mut found)?;
+    Ok(!found.rows.is_empty())
+}
