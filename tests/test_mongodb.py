@@ -211,7 +211,9 @@ def test_a_url_and_a_password_of_separators(engine, shop):
 
 def test_what_is_shown_can_be_sent_back_and_a_filter_that_matches_all_needs_confirming(engine, start):
     client = start(*engine("mongodb").fresh().via("jdbc").flags(), "--permission-mode=full")
-    client.query('db.notes.insertMany([{n: 1, at: ISODate("2024-01-31T10:00:00Z")}, {n: 2, at: ISODate("2025-01-01")}])')
+    client.query(
+        'db.notes.insertMany([{n: 1, at: ISODate("2024-01-31T10:00:00Z")}, {n: 2, at: ISODate("2025-01-01")}])'
+    )
     first = client.query("db.notes.findOne({n: 1})")["rows"][0]
     key, at = f'"{first["_id"]}"', f'"{first["at"]}"'
     for query, wanted in [

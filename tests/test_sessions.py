@@ -96,8 +96,10 @@ def test_an_expired_transaction_is_rolled_back_and_reported(items, start):
     client.query("DELETE FROM items WHERE id = 1")
     # This waits on the transaction's lock until the rollback.
     items.run("UPDATE items SET n = 11 WHERE id = 1")
-    with pytest.raises(ToolError, match="rolled back"):
-        client.query("COMMIT")
+    for statement in ["COMMIT", "SELECT 1"]:
+        with pytest.raises(ToolError, match="rolled back"):
+            client.query(statement)
+    client.query("ROLLBACK")
     assert client.value("SELECT n FROM items WHERE id = 1") == 11
 
 

@@ -43,6 +43,8 @@ pub enum Reason {
     NeedsAutocommit,
     /// The session's transaction, temporary tables or settings are gone.
     StateLost,
+    /// A mode that the statement must run in, such as read-only, could not be set.
+    NotInForce,
     /// No connection became free in time.
     PoolFull,
 }
@@ -142,7 +144,7 @@ impl Error {
             self.kind,
             ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Cancelled
         );
-        is_interrupted || self.reason == Some(Reason::StateLost)
+        is_interrupted || matches!(self.reason, Some(Reason::StateLost | Reason::NotInForce))
     }
 }
 

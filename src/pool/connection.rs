@@ -10,7 +10,7 @@ use super::setup::Settings;
 use super::state::{Loss, SessionState};
 use crate::bridge::{Canceller, CatalogPart, Connection, Fetch, RowSink, Rows};
 use crate::language::{Blanks, Runnable};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Reason, Result};
 use crate::profile::ProfileSql;
 use crate::profile::session::{Batch, Rollback, Strength};
 
@@ -395,7 +395,7 @@ fn not_in_force(what: &str, mut error: Error) -> Error {
     if error.ends_call() {
         return error;
     }
-    (error.kind, error.reason) = (ErrorKind::Setup, None);
+    (error.kind, error.reason) = (ErrorKind::Setup, Some(Reason::NotInForce));
     let cause = format!(
         "The statement was not run, because {what} could not be set: {}",
         error.cause()

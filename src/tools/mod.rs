@@ -14,6 +14,8 @@ mod get_enum_values;
 mod get_sample_data;
 mod get_schema;
 mod get_table_info;
+#[cfg(test)]
+mod interleavings;
 mod inventory;
 mod list_metrics;
 mod list_tables;

@@ -1,7 +1,7 @@
 //! The checks that ask the database. None of them reads a row of a table.
 
 use super::{Finding, Patient, Status};
-use crate::bridge::{CatalogPart, Fetch, Rows};
+use crate::bridge::{Fetch, Rows};
 use crate::language::sql::{probes, quote_name};
 use crate::language::{self, Names, Request};
 use crate::model::{ErrorKind, Permissions, Result, Value};
@@ -66,63 +66,75 @@ pub fn connection(patient: &Patient) -> Finding {
     }
 }
 
-pub fn metadata(patient: &Patient) -> Vec<Finding> {
-    const PARTS: [(CatalogPart, &str, Status); 5] = [
-        (CatalogPart::Tables, "tables", Status::Fail),
-        (CatalogPart::Columns, "columns", Status::Fail),
-        (CatalogPart::Keys, "keys", Status::Warn),
-        (CatalogPart::Indexes, "indexes", Status::Warn),
-        (CatalogPart::ForeignKeys, "foreign_keys", Status::Warn),
-    ];
-    let sample = patient.sample().ok().and_then(|(_, table)| table);
-    let reports = match patient
-        .source
-        .catalog
-        .try_steps(&patient.work().call, sample.as_ref())
-    {
-        Ok(reports) => reports,
-        Err(error) => return vec![Finding::of_error("metadata", Status::Fail, &error)],
+/// Says what anydb sets for a whole connection, which matters behind a pooler.
+pub fn connection_state(patient: &Patient) -> Vec<Finding> {
+    let left = patient
+        .settled
+        .left_on_connection(&patient.source.settings.endpoint);
+    let mut detail = if left.is_empty() {
+        "Nothing is set for longer than a transaction.".to_owned()
+    } else {
+        format!(
+            "Set for the whole connection: {}. A pooler that shares server connections must track these.",
+            left.join("; ")
+        )
     };
-    let finding = |(part, name, if_none): (CatalogPart, &str, Status)| {
-        let steps: Vec<_> = reports
-            .iter()
-            .filter(|report| report.part == part)
-            .collect();
+    let is_pooled = patient.settled.is_behind_pooler();
+    if is_pooled {
+        detail.push_str("\nA connection pooler was found, so SET and temporary tables work only inside a transaction.");
+    }
+    let status = match (left.is_empty(), is_pooled) {
+        (true, _) => Status::Ok,
+        (false, true) => Status::Warn,
+        (false, false) => Status::Note,
+    };
+    vec![Finding::new("connection state", status, detail)]
+}
+
+pub fn metadata(patient: &Patient) -> Vec<Finding> {
+    let sample = patient.sample().ok().and_then(|(_, table)| table);
+    let mut findings = Vec::new();
+    for (name, chain) in &patient.settled.profile.inspect {
+        let lists_tables = name == "tables";
+        if chain.steps.is_empty() || (sample.is_none() && !lists_tables) {
+            continue;
+        }
+        let table = if lists_tables { None } else { sample.as_ref() };
+        let check = format!("metadata: {name}");
+        let steps = match patient
+            .source
+            .catalog
+            .try_chain(&patient.work().call, name, table)
+        {
+            Ok(steps) => steps,
+            Err(error) => return vec![Finding::of_error("metadata", Status::Fail, &error)],
+        };
         let lines = steps
             .iter()
             .zip(1..)
-            .map(|(step, number)| match &step.rows {
-                Ok(rows) => format!("Step {number} ({:?}): {rows} row(s)", step.kind),
-                Err(error) => {
-                    format!(
-                        "Step {number} ({:?}) failed: {}",
-                        step.kind,
-                        error.message.lines().next().unwrap_or_default()
-                    )
-                }
+            .map(|((kind, rows), number)| match rows {
+                Ok(rows) => format!("Step {number} ({kind:?}): {rows} row(s)"),
+                Err(error) => format!(
+                    "Step {number} ({kind:?}) failed: {}",
+                    error.cause().lines().next().unwrap_or_default()
+                ),
             });
-        let found = Finding::new(
-            format!("metadata: {name}"),
-            Status::Ok,
-            lines.collect::<Vec<_>>().join("\n"),
-        );
-        let fix = format!(
-            "Let the account read the catalog, or add a [[metadata.{name}]] step to a profile in --profile-dir."
-        );
-        let works = steps.iter().any(|step| step.rows.is_ok());
-        (!steps.is_empty()).then(|| {
-            if works {
-                found
-            } else {
-                Finding {
-                    status: if_none,
-                    ..found
-                }
-                .fix(&fix)
-            }
-        })
-    };
-    PARTS.into_iter().filter_map(finding).collect()
+        let detail = lines.collect::<Vec<_>>().join("\n");
+        if steps.iter().any(|(_, rows)| rows.is_ok()) {
+            findings.push(Finding::new(check, Status::Ok, detail));
+            continue;
+        }
+        let is_essential = lists_tables || name == "columns";
+        let status = if is_essential {
+            Status::Fail
+        } else {
+            Status::Warn
+        };
+        findings.push(Finding::new(check, status, detail).fix(&format!(
+            "Let the account read the catalog, or add an [[inspect.{name}.steps]] step to a profile in --profile-dir."
+        )));
+    }
+    findings
 }
 
 pub fn smoke(patient: &Patient) -> Vec<Finding> {

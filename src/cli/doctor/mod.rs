@@ -18,7 +18,8 @@ use crate::model::{Error, Result};
 use crate::pool::Secrets;
 
 /// What is checked once there is a connection, in order.
-const CHECKS: [fn(&Patient) -> Vec<Finding>; 6] = [
+const CHECKS: [fn(&Patient) -> Vec<Finding>; 7] = [
+    database::connection_state,
     database::metadata,
     smoke,
     database::dialect,
@@ -66,16 +67,12 @@ impl Finding {
         }
     }
 
-    /// An error's first line is the cause, and the lines below it are its advice.
     pub fn of_error(check: impl Into<String>, status: Status, error: &Error) -> Self {
-        let (cause, advice) = error
-            .message
-            .split_once('\n')
-            .unwrap_or((&error.message, ""));
-        Self {
-            fix: (!advice.is_empty()).then(|| advice.to_owned()),
-            ..Self::new(check, status, cause)
-        }
+        let finding = Self::new(check, status, error.cause());
+        error
+            .advice
+            .iter()
+            .fold(finding, |finding, advice| finding.fix(advice))
     }
 
     #[must_use]
