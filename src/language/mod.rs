@@ -28,8 +28,8 @@ pub trait Names {
     /// The structure of a table that `find_tables` gave.
     fn table(&self, name: &TableName) -> Result<Arc<Table>>;
 
-    /// As `find_tables`, for a name that is probably no table's, such as a CTE's. A miss is no reason
-    /// to list the tables again.
+    /// As `find_tables`, for a name that is probably no table's, such as a CTE's. A miss is no
+    /// reason to list the tables again.
     fn find_cached_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
         self.find_tables(name)
     }
@@ -54,7 +54,8 @@ pub struct Request<'a> {
     pub confirm: bool,
     /// Whether to fit the statement to the dialect.
     pub rewrite: bool,
-    /// Set once the database has rejected the statement: names and types are then fitted to the catalog.
+    /// Set once the database has rejected the statement: names and types are then fitted to the
+    /// catalog.
     pub repair_names: bool,
     pub bridge: Bridge,
     /// The most rows of a read that will be fetched.
@@ -103,7 +104,8 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// Whether it is a BEGIN that asks for nothing but a transaction, which the driver opens itself.
+    /// Whether it is a BEGIN that asks for nothing but a transaction, which the driver opens
+    /// itself.
     pub(crate) fn is_plain_begin(&self) -> bool {
         self.runnable.traits.is_plain_begin
     }
@@ -124,7 +126,7 @@ impl Prepared {
 pub fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepared> {
     match profile.language {
         Language::Sql => sql::prepare(profile, request),
-        _ if request.text.len() > sql::LARGEST_STATEMENT => Err(Error::input(
+        _ if request.text.len() > sql::MAX_STATEMENT_BYTES => Err(Error::input(
             "The query is over the limit of 1 MB. Split it into smaller ones.",
         )),
         Language::Mongo => mongo::prepare(profile, request),

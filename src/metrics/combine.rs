@@ -1,4 +1,5 @@
-//! Aggregates each table's metrics apart, brings the groups together, and then applies formulas, filters and order.
+//! Aggregates each table's metrics apart, brings the groups together, and then applies formulas,
+//! filters and order.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::source::{Source, Tables, nearest};
 
 /// The label of the column that a grain adds.
 const PERIOD: &str = "period";
-const NAMES_LISTED: usize = 30;
+const MAX_NAMES_LISTED: usize = 30;
 
 pub struct Compiled {
     pub sql: String,
@@ -66,7 +67,7 @@ fn unknown<'n>(
         written,
         names.clone().map(|name| (name.as_str(), name.as_str())),
     );
-    known.extend(names.map(String::as_str).take(NAMES_LISTED));
+    known.extend(names.map(String::as_str).take(MAX_NAMES_LISTED));
     let known: Vec<_> = IndexSet::<_>::from_iter(known).into_iter().collect();
     let is_grain = GRAINS
         .iter()
@@ -96,7 +97,8 @@ impl<'a> Compiler<'a> {
                 .ok_or_else(|| unknown("dimension", written, file.dimensions.keys()))?;
             if name == PERIOD && request.grain.is_some() {
                 return Err(Error::input(
-                    "The dimension `period` has the name of the grain's column. Ask for one of them.",
+                    "The dimension `period` has the name of the grain's column. Ask for one of \
+                     them.",
                 ));
             }
             if !columns.contains_key(name) {
@@ -227,7 +229,8 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    /// As asked, or else by time or by the first metric; then by every dimension, so that a limit cuts the same rows each time.
+    /// As asked, or else by time or by the first metric; then by every dimension, so that a limit
+    /// cuts the same rows each time.
     fn order(&mut self, columns: &IndexMap<&str, String>, keys: usize) -> Result<Vec<String>> {
         let mut order = IndexMap::new();
         for written in &self.request.order_by {
@@ -273,7 +276,8 @@ impl<'a> Compiler<'a> {
         Ok(order.into_iter().map(written).collect())
     }
 
-    /// One row for each group, with the columns `d0`… and `m0`…. UNION and GROUP BY take NULLs for equal, as no join does.
+    /// One row for each group, with the columns `d0`… and `m0`…. UNION and GROUP BY take NULLs for
+    /// equal, as no join does.
     fn groups(&mut self, keys: usize) -> Result<String> {
         let mut facts = IndexMap::<_, Vec<usize>>::new();
         for (position, metric) in self.measures.values().enumerate() {
@@ -397,7 +401,8 @@ impl<'a> Compiler<'a> {
         let Some(written) = metric.time_dimension() else {
             let expression = metric.time.as_deref().ok_or_else(|| {
                 Error::input(format!(
-                    "The metric {name} has no `time` in the metrics file, so it takes no grain, from or to."
+                    "The metric {name} has no `time` in the metrics file, so it takes no grain, \
+                     from or to."
                 ))
             })?;
             return Ok(Use {
@@ -412,7 +417,8 @@ impl<'a> Compiler<'a> {
         let path = self.path(table, own, dimension, false)?;
         if path.iter().any(|hop| hop.fans_out) {
             return Err(Error::input(format!(
-                "A row of {} can have several values of {own}, so that cannot be the `time` of {name}. Change it in the metrics file.",
+                "A row of {} can have several values of {own}, so that cannot be the `time` of \
+                 {name}. Change it in the metrics file.",
                 self.tables.show(table)
             )));
         }
@@ -448,7 +454,8 @@ impl<'a> Compiler<'a> {
         );
         if groups && path.iter().any(|hop| hop.fans_out) {
             self.warnings.insert(format!(
-                "A row of {} can have several values of {name}. It counts once under each, so do not add the groups up.",
+                "A row of {} can have several values of {name}. It counts once under each, so do \
+                 not add the groups up.",
                 self.tables.show(from)
             ));
         }

@@ -65,7 +65,8 @@ impl Joiner<'_> {
         for hop in onward {
             let path = [path, std::slice::from_ref(hop)].concat();
             let mut beyond = self.join(&hop.table, &path)?;
-            // Where several rows can match, each distinct value must match once, and only the filters' survivors.
+            // Where several rows can match, each distinct value must match once, and only the
+            // filters' survivors.
             let conditions = if hop.is_unique {
                 std::mem::take(&mut beyond.conditions)
             } else {
@@ -81,7 +82,8 @@ impl Joiner<'_> {
             let rows = format!("{}{}", beyond.from, clause("WHERE", &conditions, " AND "));
             let (alias, derived) = self.derive(&name, hop, &beyond.values, &rows);
             joined.from += &format!(" {}JOIN {derived}", if is_filtered { "" } else { "LEFT " });
-            // A row with no match at all is in the NULL group; one whose matches were all filtered out is not.
+            // A row with no match at all is in the NULL group; one whose matches were all filtered
+            // out is not.
             if keeps_null && !conditions.is_empty() {
                 let (any, derived) = self.derive(&name, hop, &[], &self.tables.show(&hop.table));
                 joined.from += &format!(" LEFT JOIN {derived}");
@@ -137,7 +139,8 @@ impl Joiner<'_> {
         (alias, derived)
     }
 
-    /// Turns the filters among `joined`'s values into conditions, and leaves the values to group by.
+    /// Turns the filters among `joined`'s values into conditions, and leaves the values to group
+    /// by.
     pub fn take_filters(&mut self, joined: &mut Joined) -> Result<Vec<String>> {
         let filtered = joined
             .values

@@ -1,4 +1,5 @@
-//! The metrics layer: compiles a request for metrics into one statement, in portable SQL that the dialect then fits.
+//! The metrics layer: compiles a request for metrics into one statement, in portable SQL that the
+//! dialect then fits.
 
 mod check;
 mod combine;

@@ -8,10 +8,10 @@ use crate::schema::joins::Join;
 use crate::schema::parse_name;
 use crate::source::{Indexed, Tables};
 
-const LONGEST_PATH: usize = 6;
+const MAX_PATH_JOINS: usize = 6;
 /// Bounds the search where tables are densely joined.
-const MOST_STEPS: usize = 200_000;
-const CHOICES_NAMED: usize = 6;
+const MAX_STEPS: usize = 200_000;
+const MAX_CHOICES_NAMED: usize = 6;
 
 /// One join of a path, in the direction in which it is walked.
 #[derive(Debug, Clone, PartialEq)]
@@ -50,7 +50,7 @@ impl From<NoPath> for Error {
 }
 
 /// A join, and whether it is walked from the referring side.
-type Step<'j> = (&'j Join, bool);
+type Edge<'j> = (&'j Join, bool);
 
 impl<'a> Paths<'a> {
     pub fn new(tables: &'a Tables<'a>, indexed: Arc<Indexed>) -> Result<Self> {
@@ -115,7 +115,7 @@ impl<'a> Paths<'a> {
     }
 
     /// Between two tables that the file joins, only the file's joins count.
-    fn steps(&self, table: usize) -> impl Iterator<Item = Step<'_>> {
+    fn steps(&self, table: usize) -> impl Iterator<Item = Edge<'_>> {
         let own = self
             .declared
             .iter()
@@ -132,7 +132,7 @@ impl<'a> Paths<'a> {
     }
 
     /// Whether `via` names this join: by a referring column, or by the table that it leads to.
-    fn is_named(&self, via: &str, (join, upward): Step<'_>) -> bool {
+    fn is_named(&self, via: &str, (join, upward): Edge<'_>) -> bool {
         let written = parse_name(via);
         let is_column = join
             .from_columns
@@ -147,21 +147,22 @@ impl<'a> Paths<'a> {
                     .is_named(via, self.name(if upward { join.to } else { join.from })))
     }
 
-    /// Paths go down to referring rows and then up to referred ones. Up and then down would pair unrelated rows.
+    /// Paths go down to referring rows and then up to referred ones. Up and then down would pair
+    /// unrelated rows.
     fn all(
         &self,
         start: usize,
         goal: usize,
         via: &[String],
         may_descend: bool,
-    ) -> Vec<Vec<Step<'_>>> {
-        let (mut found, mut budget) = (Vec::new(), MOST_STEPS);
-        let mut queue = std::collections::VecDeque::from([(start, Vec::<Step<'_>>::new())]);
+    ) -> Vec<Vec<Edge<'_>>> {
+        let (mut found, mut budget) = (Vec::new(), MAX_STEPS);
+        let mut queue = std::collections::VecDeque::from([(start, Vec::<Edge<'_>>::new())]);
         while let Some((table, path)) = queue.pop_front() {
             if table == goal {
                 found.push(path.clone());
             }
-            if path.len() == LONGEST_PATH {
+            if path.len() == MAX_PATH_JOINS {
                 continue;
             }
             let may_descend = may_descend && path.iter().all(|(_, upward)| !upward);
@@ -229,7 +230,7 @@ impl<'a> Paths<'a> {
                         .collect::<Vec<_>>()
                         .join(", then ")
                 };
-                let choices: Vec<_> = paths.iter().take(CHOICES_NAMED).map(written).collect();
+                let choices: Vec<_> = paths.iter().take(MAX_CHOICES_NAMED).map(written).collect();
                 Err(NoPath::Ambiguous(Error::input(format!(
                     "The dimension {name} is ambiguous: {count} paths lead from {from} to {to}: \
                      {}. In the metrics file, give it via = \"COLUMN\" with the referring column \
@@ -240,13 +241,13 @@ impl<'a> Paths<'a> {
         }
     }
 
-    fn unmet(&self, via: &[String], path: &[Step<'_>]) -> usize {
+    fn unmet(&self, via: &[String], path: &[Edge<'_>]) -> usize {
         via.iter()
             .filter(|via| !path.iter().any(|step| self.is_named(via, *step)))
             .count()
     }
 
-    fn hop(&self, (join, upward): Step<'_>) -> Hop {
+    fn hop(&self, (join, upward): Edge<'_>) -> Hop {
         let (far_table, near, far) = if upward {
             (join.to, &join.from_columns, &join.to_columns)
         } else {

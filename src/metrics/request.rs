@@ -179,7 +179,8 @@ impl Filter {
             ("between", [low, high], false) => format!("{subject} BETWEEN {low} AND {high}"),
             _ => {
                 return Err(Error::input(format!(
-                    "The filter on {} has the operator {:?} with {} value(s). Use one of {}, with the values that it takes.",
+                    "The filter on {} has the operator {:?} with {} value(s). Use one of {}, \
+                     with the values that it takes.",
                     self.name,
                     self.operator,
                     self.values.len(),

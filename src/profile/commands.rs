@@ -29,7 +29,8 @@ pub struct Commands {
     pub confirm: Words,
     /// Those that no permission admits, since they have no single answer.
     pub never: Words,
-    /// Those that reach no key. Under `--mask` or `--tables`, only these and the next two lists run.
+    /// Those that reach no key. Under `--mask` or `--tables`, only these and the next two lists
+    /// run.
     pub no_key: Words,
     /// Those that reach only the key that is their first argument.
     pub one_key: Words,

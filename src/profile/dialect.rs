@@ -1,4 +1,5 @@
-//! The `[dialect]` section: what the engine takes as written, and how it spells each portable operation.
+//! The `[dialect]` section: what the engine takes as written, and how it spells each portable
+//! operation.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -14,14 +15,17 @@ pub struct Dialect {
     pub hint: String,
     /// The family whose idioms the engine takes as written.
     pub family: Family,
-    /// Other idioms that it takes. `name:family` picks one of several meanings. Adds to the inherited list.
+    /// Other idioms that it takes. `name:family` picks one of several meanings. Adds to the
+    /// inherited list.
     pub also: Words,
-    /// Idioms that it rejects or reads in another sense, whatever its family. Adds to the inherited list.
+    /// Idioms that it rejects or reads in another sense, whatever its family. Adds to the inherited
+    /// list.
     pub lacks: Words,
-    /// For an engine whose idioms are not all known: only those in `lacks` are rewritten at once, the
-    /// others after the engine has rejected the statement.
+    /// For an engine whose idioms are not all known: only those in `lacks` are rewritten at once,
+    /// the others after the engine has rejected the statement.
     pub try_first: bool,
-    /// The answer of the probe `own_functions`: functions that the database's users have defined, which get a try.
+    /// The answer of the probe `own_functions`: functions that the database's users have defined,
+    /// which get a try.
     #[serde(skip)]
     pub own_functions: Words,
     pub paging: Paging,
@@ -106,7 +110,8 @@ pub enum FormatStyle {
 #[serde(untagged)]
 pub enum Spelling {
     Always(String),
-    /// By the first argument's type: `date`, `timestamp`, `int`, `decimal`, `float`, `text`, `bool` or `other`.
+    /// By the first argument's type: `date`, `timestamp`, `int`, `decimal`, `float`, `text`, `bool`
+    /// or `other`.
     ByType(IndexMap<String, String>),
 }
 

@@ -111,7 +111,8 @@ pub struct Workarounds {
     pub lower_limit: bool,
     /// A prepared statement needs `??` for a `?` that is no parameter.
     pub double_question_marks: bool,
-    /// Functions that take any type. The driver binds text with no type, so there a marker needs a cast.
+    /// Functions that take any type. The driver binds text with no type, so there a marker needs a
+    /// cast.
     pub untyped_functions: Vec<String>,
     /// Operators that the driver takes for parameters, and the functions that stand in for them.
     pub operator_functions: IndexMap<String, String>,

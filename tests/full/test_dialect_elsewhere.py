@@ -1,10 +1,8 @@
 """The dialect cases on the heavy engines, and on stand-ins for those with no server here."""
 
-from collections import Counter
-
 import pytest
 
-from support.idioms import CASES, check, outcome
+from support.idioms import check
 
 ORACLE_MODE = [
     "SET DATABASE SQL SYNTAX ORA TRUE",
@@ -18,7 +16,6 @@ STAND_INS = {
     "dm": ("hsqldb", ORACLE_MODE),
     "sqlserver": ("h2", ["SET MODE MSSQLServer"]),
 }
-RIGHT_ON_STAND_IN = {"oracle": 303, "dm": 327, "sqlserver": 303}
 NO_BOOLEANS = """ALTER TABLE customers ADD flag INT; UPDATE customers SET flag = CASE WHEN vip THEN 1 ELSE 0 END;
 ALTER TABLE customers DROP COLUMN vip; ALTER TABLE customers ALTER COLUMN flag RENAME TO vip"""
 
@@ -35,9 +32,7 @@ def test_the_dialects_with_no_server_here_on_a_stand_in(dialect, engine, start, 
         'syntax = { quote = "double", identifier_case = "upper" }\n'
     )
     client = start(*database.via("jdbc").flags(type="stand-in"), "--profile-dir", tmp_path)
-    counts = Counter(outcome(client, case.sql, right_rows[case])[0] for case in CASES)
-    print(dialect, dict(counts))
-    assert counts["right"] >= RIGHT_ON_STAND_IN[dialect]
+    check(client, right_rows, f"{dialect}-stand-in")
 
 
 @pytest.mark.timeout(1200)

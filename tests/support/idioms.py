@@ -18,9 +18,16 @@ Cell = str | float | None
 
 @dataclass(frozen=True)
 class Case:
+    written: str
     sql: str
     reference: str
     engine: str
+
+    @property
+    def name(self) -> str:
+        """The case as it is written, without the middle if it is long."""
+        text = " ".join(self.written.split())
+        return text if len(text) <= 80 else f"{text[:50]}…{text[-29:]}"
 
 
 def read_cases(name: str) -> dict[str, Any]:
@@ -35,10 +42,10 @@ def statement(text: str) -> str:
 
 def cases() -> list[Case]:
     examples, idioms = read_cases("dialect")["case"], read_cases("idioms")
-    found = [Case(case["sql"], case.get("reference", case["sql"]), "postgres") for case in examples]
-    found += [Case(statement(sql), statement(sql), HOME[family]) for family in HOME for sql in idioms[family]]
+    found = [Case(case["sql"], case["sql"], case.get("reference", case["sql"]), "postgres") for case in examples]
+    found += [Case(sql, statement(sql), statement(sql), HOME[family]) for family in HOME for sql in idioms[family]]
     pairs = idioms["oracle"] + idioms["tsql"]
-    return found + [Case(statement(sql), statement(reference), "postgres") for sql, reference in pairs]
+    return found + [Case(sql, statement(sql), statement(reference), "postgres") for sql, reference in pairs]
 
 
 def plain(value: object) -> Cell:
@@ -72,23 +79,19 @@ def outcome(client: Client, sql: str, wanted: list[list[Cell]]) -> tuple[str, st
 
 
 CASES = cases()
-# Cases that are valid on an engine in another sense go as written, with a warning.
-MOST_WARNED = 10
+assert len({case.name for case in CASES}) == len(CASES), "two cases have one name"
 
 
 def check(client: Client, right_rows: dict[Case, list[list[Cell]]], name: str) -> None:
-    """Fails on rows that are wrong without a warning, and on more errors than the engine is known for."""
-    known = read_cases("idioms")
-    outcomes = {case.sql: outcome(client, case.sql, right_rows[case]) for case in CASES}
-    counts = Counter(kind for kind, _ in outcomes.values())
-    print(name, dict(counts))
-    differences, allowed = known["differences"].get(name, []), known["errors"].get(name, 0)
-    faults = [
-        f"{kind}: {sql}\n    {detail}"
-        for sql, (kind, detail) in outcomes.items()
-        if (kind == "wrong" and not any(part in sql for part in differences))
-        or (kind == "error" and counts["error"] > allowed)
+    """Each case must be right, unless idioms.toml lists it with the very outcome that it has."""
+    listed = {case: kind for kind, cases in read_cases("idioms")["known"].get(name, {}).items() for case in cases}
+    outcomes = {case.name: outcome(client, case.sql, right_rows[case]) for case in CASES}
+    print(name, dict(Counter(kind for kind, _ in outcomes.values())))
+    faults = [f"no such case: {case}" for case in listed.keys() - outcomes.keys()]
+    faults += [
+        f"{name}: {kind}, not {listed.get(case, 'right')}: {case}\n    {detail}"
+        for case, (kind, detail) in outcomes.items()
+        if kind != listed.get(case, "right")
     ]
     if faults:
         pytest.fail("\n".join(faults), pytrace=False)
-    assert counts["right"] >= len(CASES) - allowed - len(differences) - MOST_WARNED

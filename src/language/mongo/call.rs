@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::shell::{Reader, Step};
+use super::shell::{Accessor, Reader};
 use crate::model::{Error, Result};
 
 /// What `db.collection.operation(arguments).modifier(value)…` says.
 #[derive(Debug)]
-pub struct Call {
+pub struct Invocation {
     /// Empty for an operation on the database.
     pub collection: String,
     /// In lower case.
@@ -18,7 +18,7 @@ pub struct Call {
 }
 
 /// `None` for text in neither notation.
-pub fn read(text: &str) -> Result<Option<Call>> {
+pub fn read(text: &str) -> Result<Option<Invocation>> {
     let words: Vec<_> = text
         .trim()
         .trim_end_matches(';')
@@ -35,17 +35,17 @@ pub fn read(text: &str) -> Result<Option<Call>> {
     Reader::new(text).chain()?.map(from_chain).transpose()
 }
 
-fn from_chain(steps: Vec<Step>) -> Result<Call> {
+fn from_chain(steps: Vec<Accessor>) -> Result<Invocation> {
     let (mut steps, mut names) = (steps.into_iter(), Vec::new());
     let (operation, arguments) = loop {
         match steps.next().ok_or_else(|| {
             Error::input("The query names no operation. End it in one, such as .find().")
         })? {
-            Step {
+            Accessor {
                 name,
                 arguments: None,
             } => names.push(name),
-            Step {
+            Accessor {
                 name,
                 arguments: Some(arguments),
             } => match (name.as_str(), arguments.as_slice()) {
@@ -54,7 +54,7 @@ fn from_chain(steps: Vec<Step>) -> Result<Call> {
             },
         }
     };
-    let modifier = |step: Step| {
+    let modifier = |step: Accessor| {
         (
             step.name,
             step.arguments
@@ -68,7 +68,7 @@ fn from_chain(steps: Vec<Step>) -> Result<Call> {
         .map(modifier)
         .filter(|(name, _)| !matches!(name.as_str(), "toArray" | "pretty"))
         .collect();
-    Ok(Call {
+    Ok(Invocation {
         collection: names.join("."),
         operation,
         arguments,
@@ -76,7 +76,7 @@ fn from_chain(steps: Vec<Step>) -> Result<Call> {
     })
 }
 
-fn from_object(mut object: Map<String, Value>) -> Result<Call> {
+fn from_object(mut object: Map<String, Value>) -> Result<Invocation> {
     let mut name = |key: &str| match object.shift_remove(key) {
         Some(Value::String(name)) => Ok(name),
         _ => Err(Error::input(format!(
@@ -109,7 +109,7 @@ fn from_object(mut object: Map<String, Value>) -> Result<Call> {
         Some(key) => Err(Error::input(format!(
             "{operation} takes no {key:?}. Settings such as limit and sort go in \"options\"."
         ))),
-        None => Ok(Call {
+        None => Ok(Invocation {
             collection,
             operation,
             arguments,

@@ -2,14 +2,15 @@
 
 use serde_json::{Map, Value, json};
 
-use super::call::Call;
+use super::call::Invocation;
 use super::filter::matches_all;
 use crate::model::Permission::{self, Ddl, Delete, Insert, Update};
 use crate::model::{Error, Result};
 
-const OPERATIONS: &str = "find, findOne, aggregate, countDocuments, distinct, getIndexes, insertOne, insertMany, updateOne, \
-    updateMany, replaceOne, deleteOne, deleteMany, createIndex, dropIndex and drop on a collection, and \
-    db.getCollectionNames and db.createCollection";
+const OPERATIONS: &str = "find, findOne, aggregate, countDocuments, distinct, getIndexes, \
+    insertOne, insertMany, updateOne, updateMany, replaceOne, deleteOne, deleteMany, \
+    createIndex, dropIndex and drop on a collection, and db.getCollectionNames and \
+    db.createCollection";
 
 pub struct Command {
     pub body: Value,
@@ -31,7 +32,7 @@ impl Command {
     }
 }
 
-pub fn build(call: &Call) -> Result<Command> {
+pub fn build(call: &Invocation) -> Result<Command> {
     let collection = call.collection.as_str();
     match (collection, call.operation.as_str()) {
         ("", "getcollectionnames") => {
@@ -104,7 +105,7 @@ pub fn build(call: &Call) -> Result<Command> {
     }
 }
 
-fn find(call: &Call) -> Result<Command> {
+fn find(call: &Invocation) -> Result<Command> {
     let known = [
         "sort",
         "skip",
@@ -134,7 +135,7 @@ fn find(call: &Call) -> Result<Command> {
     Ok(Command::new(with(body, options), "documents", &[]).explained(explains))
 }
 
-fn aggregate(call: &Call) -> Result<Command> {
+fn aggregate(call: &Invocation) -> Result<Command> {
     let (pipeline, options_at) = match call.arguments.first() {
         Some(Value::Array(stages)) => (stages, 1),
         _ => (&call.arguments, call.arguments.len()),
@@ -175,7 +176,7 @@ fn count(collection: &str, filter: Map<String, Value>, mut options: Map<String, 
     )
 }
 
-fn insert(call: &Call) -> Result<Command> {
+fn insert(call: &Invocation) -> Result<Command> {
     let (documents, shape) = match call.arguments.first() {
         Some(Value::Array(documents)) if documents.iter().all(Value::is_object) => {
             (documents.clone(), "insertMany")
@@ -191,7 +192,7 @@ fn insert(call: &Call) -> Result<Command> {
     ))
 }
 
-fn update(call: &Call) -> Result<Command> {
+fn update(call: &Invocation) -> Result<Command> {
     let options = call.options(2, &["upsert", "multi", "arrayFilters", "hint", "collation"])?;
     let change = call
         .arguments
@@ -232,7 +233,7 @@ fn update(call: &Call) -> Result<Command> {
     })
 }
 
-fn delete(call: &Call) -> Result<Command> {
+fn delete(call: &Invocation) -> Result<Command> {
     let (filter, is_many) = (
         call.object(0)?,
         matches!(call.operation.as_str(), "deletemany" | "remove"),
@@ -261,18 +262,18 @@ fn with(mut body: Value, options: Map<String, Value>) -> Value {
 
 impl Command {
     fn explained(self, explains: bool) -> Self {
-        match explains {
-            true => Self {
-                body: json!({ "explain": self.body, "verbosity": "queryPlanner" }),
-                shape: "reply",
-                ..self
-            },
-            false => self,
+        if !explains {
+            return self;
+        }
+        Self {
+            body: json!({ "explain": self.body, "verbosity": "queryPlanner" }),
+            shape: "reply",
+            ..self
         }
     }
 }
 
-impl Call {
+impl Invocation {
     /// An argument that may be left out.
     fn object(&self, position: usize) -> Result<Map<String, Value>> {
         match self.arguments.get(position) {
@@ -289,7 +290,8 @@ impl Call {
             .ok_or_else(|| self.needs(what))
     }
 
-    /// The last argument and the modifiers. One that is not known fails, since dropping it would change the answer.
+    /// The last argument and the modifiers. One that is not known fails, since dropping it would
+    /// change the answer.
     fn options(&self, position: usize, known: &[&str]) -> Result<Map<String, Value>> {
         if self.arguments.len() > position + 1
             && self.arguments[position + 1..]

@@ -24,13 +24,12 @@ pub(super) fn prepare(profile: &Profile, request: &Request<'_>) -> Result<Prepar
     survey.walk(&command.body);
     let effect = judge(profile, request, &call.operation, &command, &survey)?;
 
-    let own = call
-        .arguments
-        .first()
-        .and_then(Json::as_str)
-        .filter(|_| call.collection.is_empty());
-    let named = std::iter::once(Some(own.unwrap_or(&call.collection)))
-        .chain(survey.collections.iter().copied());
+    // `db.createCollection("name")` has its collection as its argument.
+    let own = match call.arguments.first() {
+        Some(Json::String(name)) if call.collection.is_empty() => name,
+        _ => &call.collection,
+    };
+    let named = std::iter::once(Some(own.as_str())).chain(survey.collections.iter().copied());
     let tables: Vec<_> = named
         .map(|name| TableName::new(request.names.default_schema(), name.unwrap_or_default()))
         .collect();
@@ -80,8 +79,9 @@ impl<'a> Survey<'a> {
                             .iter()
                             .find_map(|key| value.get(key))
                             .unwrap_or(value);
+                        let is_local = value.get("db").is_none();
                         self.collections
-                            .push(name.as_str().filter(|_| value.get("db").is_none()));
+                            .push(if is_local { name.as_str() } else { None });
                     }
                     self.walk(value);
                 }
@@ -126,14 +126,15 @@ fn judge(
     }
     if command.unbounded && !request.confirm {
         return Err(Error::refused(format!(
-            "Refused: this {operation} has no filter that tells documents apart, so it matches every \
-             document. Add one, or if that is meant, call again with confirm: true."
+            "Refused: this {operation} has no filter that tells documents apart, so it matches \
+             every document. Add one, or if that is meant, call again with confirm: true."
         )));
     }
     Ok(effect)
 }
 
-/// Masks go by a field's name, at any depth. So a query may give a masked field only under that name.
+/// Masks go by a field's name, at any depth. So a query may give a masked field only under that
+/// name.
 fn check_policy(
     profile: &Profile,
     request: &Request<'_>,
@@ -177,7 +178,8 @@ fn check_policy(
         drop_plain_fields(stage.get_mut("$project"));
     }
     let mut used = Survey::default();
-    // A command's own keys, such as `filter`, are no fields, but the field of `distinct` is a value.
+    // A command's own keys, such as `filter`, are no fields, but the field of `distinct` is a
+    // value.
     rest.as_object()
         .into_iter()
         .flat_map(|fields| fields.values())
@@ -204,7 +206,8 @@ fn check_policy(
         .map(|field| field.trim_start_matches('$'));
     if let Some(field) = fields.find(|field| plan.masks_name(field)) {
         return Err(Error::refused(format!(
-            "Refused: {field} is masked (--mask), so a query may return it but not filter, sort, group or compute with it."
+            "Refused: {field} is masked (--mask), so a query may return it but not filter, sort, \
+             group or compute with it."
         )));
     }
     match survey

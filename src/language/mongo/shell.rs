@@ -6,11 +6,11 @@ use serde_json::{Map, Value, json};
 use crate::model::{Error, Result};
 
 /// The server's own limit.
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// One step after `db`: `.name`, `.name(arguments)` or `["name"]`.
 #[derive(Debug)]
-pub struct Step {
+pub struct Accessor {
     pub name: String,
     pub arguments: Option<Vec<Value>>,
 }
@@ -25,7 +25,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The steps of `db.….…(…)`; `None` if the text does not start so.
-    pub fn chain(&mut self) -> Result<Option<Vec<Step>>> {
+    pub fn chain(&mut self) -> Result<Option<Vec<Accessor>>> {
         if self.word() != "db" {
             return Ok(None);
         }
@@ -40,8 +40,12 @@ impl<'a> Reader<'a> {
             } else {
                 return self.end().map(|()| Some(steps));
             };
-            let arguments = self.take('(').then(|| self.items(')', 0)).transpose()?;
-            steps.push(Step { name, arguments });
+            let arguments = if self.take('(') {
+                Some(self.items(')', 0)?)
+            } else {
+                None
+            };
+            steps.push(Accessor { name, arguments });
         }
     }
 
@@ -64,9 +68,9 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, depth: usize) -> Result<Value> {
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return Err(Error::input(format!(
-                "The query nests deeper than the limit of {DEEPEST} levels."
+                "The query nests deeper than the limit of {MAX_DEPTH} levels."
             )));
         }
         if self.take('{') {
@@ -143,13 +147,13 @@ impl<'a> Reader<'a> {
         let start = self.rest;
         let text = self.span(|character| character.is_ascii_digit() || "+-.eE".contains(character));
         let is_whole = !text.contains(['.', 'e', 'E']);
-        let number = match is_whole {
-            true => text.parse::<i64>().ok().map(Value::from),
-            false => text
-                .parse()
+        let number = if is_whole {
+            text.parse::<i64>().ok().map(Value::from)
+        } else {
+            text.parse()
                 .ok()
                 .and_then(serde_json::Number::from_f64)
-                .map(Value::Number),
+                .map(Value::Number)
         };
         number.ok_or_else(|| {
             Self::new(start).wrong("a number of 64 bits; for more, write NumberDecimal(\"…\")")
@@ -180,7 +184,8 @@ impl<'a> Reader<'a> {
                     'b' => '\u{8}',
                     'f' => '\u{c}',
                     plain @ ('"' | '\'' | '\\' | '/') => plain,
-                    // The shell would drop the backslash, and so change a pattern such as "\d" without a word.
+                    // The shell would drop the backslash, and so change a pattern such as "\d"
+                    // without a word.
                     _ => {
                         return Err(
                             self.wrong("a known escape; write a backslash in a string as \\\\")
@@ -210,7 +215,9 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
             pattern.push(character);
-            pattern.extend((character == '\\').then(|| self.next()).flatten());
+            if character == '\\' {
+                pattern.extend(self.next());
+            }
         }
     }
 
@@ -305,15 +312,21 @@ fn constructed(name: &str, arguments: &[Value]) -> Result<Value> {
         }
         ("ISODate" | "Date", [text]) => {
             let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(text.parse()?);
-            date(text.parse::<Timestamp>().or_else(in_utc).map_err(|_: jiff::Error| {
-                Error::input(format!(
-                    "{text:?} is no date. Write ISODate(\"2024-01-31\") or ISODate(\"2024-01-31T10:00:00Z\")."
-                ))
-            })?)
+            date(
+                text.parse::<Timestamp>()
+                    .or_else(in_utc)
+                    .map_err(|_: jiff::Error| {
+                        Error::input(format!(
+                            "{text:?} is no date. Write ISODate(\"2024-01-31\") or \
+                     ISODate(\"2024-01-31T10:00:00Z\")."
+                        ))
+                    })?,
+            )
         }
         _ => {
             return Err(Error::input(format!(
-                "{name}(…) is not evaluated. Values may be JSON, /patterns/, ObjectId, ISODate, NumberLong, NumberDecimal or UUID."
+                "{name}(…) is not evaluated. Values may be JSON, /patterns/, ObjectId, ISODate, \
+                 NumberLong, NumberDecimal or UUID."
             )));
         }
     })

@@ -167,7 +167,8 @@ fn check_policy(commands: &Commands, request: &Request<'_>, command: &Command) -
         name => {
             let name = name.to_ascii_uppercase();
             return refuse(format!(
-                "anydb cannot tell which keys {name} reaches, and this source is limited by --mask or --tables"
+                "anydb cannot tell which keys {name} reaches, and this source is limited by \
+                 --mask or --tables"
             ));
         }
     };
@@ -202,7 +203,9 @@ fn check_policy(commands: &Commands, request: &Request<'_>, command: &Command) -
     };
     if shows_masked {
         return refuse(
-            "this could show a masked value (--mask). HGETALL gives a hash with its masked fields starred".into(),
+            "this could show a masked value (--mask). HGETALL gives a hash with its masked \
+             fields starred"
+                .into(),
         );
     }
     Ok(MaskPlan::default())

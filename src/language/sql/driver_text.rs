@@ -1,8 +1,8 @@
 //! Adjusts a statement's text to its driver, keeping its meaning. The guard judges the result.
 
 use super::params::Binding;
-use super::tokens::{Edits, Kind, Tokens};
-use super::tree::{self, Part};
+use super::tokens::{Edits, TokenKind, Tokens};
+use super::tree::{self, NodeKind};
 use crate::profile::syntax::{Syntax, Workarounds};
 
 /// `None` if the text can go as it is. Of a read, `max_rows` are wanted at most.
@@ -74,7 +74,7 @@ pub fn adjust(
         edits.replace(tokens.span(binding.token), "?");
     }
     operators_as_functions(tokens, driver, &mut edits);
-    for at in (first..=last).filter(|at| tokens.kind(*at) == Kind::Symbol) {
+    for at in (first..=last).filter(|at| tokens.kind(*at) == TokenKind::Symbol) {
         let symbol = tokens.key(at);
         if matches!(symbol, "-" | "/")
             && tokens.touches_previous(at)
@@ -94,7 +94,8 @@ pub fn adjust(
             );
         }
     }
-    if let Some(rows) = max_rows.filter(|_| driver.lower_limit)
+    if driver.lower_limit
+        && let Some(rows) = max_rows
         && let Some(count) = own_limit(tokens, first, last)
         && tokens.key(count).parse::<u64>().is_ok_and(|own| own > rows)
     {
@@ -113,8 +114,7 @@ fn own_limit(tokens: &Tokens<'_>, mut first: usize, mut last: usize) -> Option<u
         "select" | "with" | "table" | "values" | "("
     ) && !(first..last)
         .any(|at| matches!(tokens.key(at), "update" | "delete" | "into"));
-    let mut outermost =
-        std::iter::successors(Some(first), |at| Some(tokens.skip(*at))).take_while(|at| *at < last);
+    let mut outermost = tokens.same_depth(first).take_while(|at| *at < last);
     outermost.find_map(|at| match tokens.key(at) {
         _ if !is_query || tokens.before(at) == "." => None,
         "limit" if tokens.key(at + 2) == "," => Some(at + 3),
@@ -127,25 +127,25 @@ fn own_limit(tokens: &Tokens<'_>, mut first: usize, mut last: usize) -> Option<u
 /// For a driver that takes an operator such as `?` for a parameter.
 fn operators_as_functions(tokens: &Tokens<'_>, driver: &Workarounds, edits: &mut Edits) {
     let function = |at: usize| {
-        let is_operator = tokens.kind(at) == Kind::Symbol && tokens.key(at).contains('?');
-        is_operator
-            .then(|| {
-                driver
-                    .operator_functions
-                    .get(&tokens.key(at).replace("??", "?"))
-            })
-            .flatten()
+        if tokens.kind(at) != TokenKind::Symbol || !tokens.key(at).contains('?') {
+            return None;
+        }
+        driver
+            .operator_functions
+            .get(&tokens.key(at).replace("??", "?"))
     };
-    let Some(tree) = (0..tokens.len())
-        .find_map(function)
-        .and_then(|_| tree::parse(tokens))
-    else {
+    if (0..tokens.len()).all(|at| function(at).is_none()) {
+        return;
+    }
+    let Some(tree) = tree::parse(tokens) else {
         return;
     };
     tree.walk(&mut |node| {
-        if let Some(function) = function(node.mark.start).filter(|_| node.part == Part::Infix) {
+        if node.kind == NodeKind::Infix
+            && let Some(function) = function(node.head.start)
+        {
             edits.insert(tokens.span(node.span.start).start, format!(" {function}("));
-            edits.replace(tokens.span(node.mark.start), ",");
+            edits.replace(tokens.span(node.head.start), ",");
             edits.insert(tokens.span(node.span.end - 1).end, ")");
         }
         true

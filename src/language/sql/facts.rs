@@ -5,8 +5,8 @@ use std::ops::Range;
 use indexmap::IndexSet;
 
 use super::table_reference::TableReference;
-use super::tokens::{Kind, Tokens};
-use super::tree::{self, Node, Part};
+use super::tokens::{TokenKind, Tokens};
+use super::tree::{self, Node, NodeKind};
 use super::words::{self, listed};
 use crate::language::{Effect, Names};
 use crate::model::{TableName, Value};
@@ -88,7 +88,7 @@ impl<'a> Facts<'a> {
             .rfind(|at| tokens.key(*at) != ";")
             .map_or(0, |last| last + 1);
         let verb = (0..end).find(|at| tokens.key(*at) != "(").unwrap_or(0);
-        let markers = (0..end).filter(|at| tokens.kind(*at) == Kind::Marker);
+        let markers = (0..end).filter(|at| tokens.kind(*at) == TokenKind::Marker);
         let mut facts = Self {
             profile,
             names,
@@ -164,7 +164,7 @@ impl<'a> Facts<'a> {
         let tokens = self.tokens;
         let is_name = |at: usize| {
             tokens.is_name(at)
-                || (tokens.kind(at) == Kind::Text && self.profile.syntax.strings_as_names)
+                || (tokens.kind(at) == TokenKind::Text && self.profile.syntax.strings_as_names)
         };
         let mut all = IndexSet::new();
         for last in (0..self.end).filter(|at| is_name(*at)) {
@@ -183,18 +183,18 @@ impl<'a> Facts<'a> {
     fn collect_names(&mut self, tree: &Node) {
         let tokens = self.tokens;
         tree.walk(&mut |node| {
-            match node.part {
-                Part::Table => {
-                    self.tables.insert(self.table_at(&node.mark));
+            match node.kind {
+                NodeKind::Table => {
+                    self.tables.insert(self.table_at(&node.head));
                 }
-                Part::Common => {
-                    self.ctes.insert(self.table_at(&node.mark).name);
+                NodeKind::Cte => {
+                    self.ctes.insert(self.table_at(&node.head).name);
                 }
-                Part::Name => {
+                NodeKind::Name => {
                     self.columns
                         .insert(tokens.unquoted(node.span.end - 1).into());
                 }
-                Part::Columns => {
+                NodeKind::Columns => {
                     let names = node.span.clone().filter(|at| tokens.is_name(*at));
                     self.columns
                         .extend(names.map(|at| tokens.unquoted(at).into()));
@@ -254,8 +254,8 @@ fn statement_kind(
 
 fn explain_kind(tokens: &Tokens<'_>, verb: usize) -> StatementKind {
     let is_option = |at: usize| match tokens.kind(at) {
-        Kind::Number => true,
-        Kind::Text => listed("format =", tokens.before(at)),
+        TokenKind::Number => true,
+        TokenKind::Text => listed("format =", tokens.before(at)),
         _ => listed(PLAN_OPTIONS, tokens.key(at)) || listed(RUNNING_OPTIONS, tokens.key(at)),
     };
     let subject = (verb + 1..tokens.len())

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::lexer::lex;
 use super::policy::plan_could_quote;
-use super::tokens::{Edits, Kind};
+use super::tokens::{Edits, TokenKind};
 use crate::language::Runnable;
 use crate::model::{Error, Result};
 use crate::profile::Profile;
@@ -13,14 +13,15 @@ use crate::profile::syntax::Syntax;
 /// The names of a statement's `:name` markers, in the order in which values bind to them.
 pub fn parameter_names(syntax: &Syntax, text: &str) -> Result<Vec<String>> {
     let tokens = lex(text, syntax)?;
-    let markers = (0..tokens.len()).filter(|at| tokens.kind(*at) == Kind::Marker);
+    let markers = (0..tokens.len()).filter(|at| tokens.kind(*at) == TokenKind::Marker);
     let names: IndexSet<_> = markers
         .map(|at| tokens.key(at).trim_start_matches(':').to_owned())
         .collect();
     Ok(names.into_iter().collect())
 }
 
-/// Makes a division of aggregates, as in `SUM(a) / COUNT(*)` or `SUM(a) / 100`, neither truncate nor fail on zero.
+/// Makes a division of aggregates, as in `SUM(a) / COUNT(*)` or `SUM(a) / 100`, neither truncate
+/// nor fail on zero.
 pub fn with_true_division(syntax: &Syntax, expression: &str) -> Result<String> {
     let tokens = lex(expression, syntax)?;
     let (mut edits, mut at) = (Edits::default(), 0);
@@ -62,7 +63,8 @@ impl Runnable {
                 profile.title
             )));
         };
-        // Any other first word could be taken for an option, such as ANALYZE, which runs the statement.
+        // Any other first word could be taken for an option, such as ANALYZE, which runs the
+        // statement.
         if !self.traits.is_query || !self.reads_only() {
             return Err(Error::refused(
                 "Give explain_query a SELECT, without EXPLAIN before it.",

@@ -22,7 +22,7 @@ mod words;
 pub use dialect::probes;
 pub use fragments::{parameter_names, with_true_division};
 pub(super) use guard::require;
-pub(super) use lexer::LARGEST_STATEMENT;
+pub(super) use lexer::MAX_STATEMENT_BYTES;
 pub(crate) use params::bound_value;
 pub use policy::{MaskPlan, Policy};
 pub use quoting::{quote_name, quote_text, show_name};

@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use serde_json::Value as Json;
 
-use super::dialect::supports;
+use super::dialect::Target;
 use super::lineage::{self, Lineage, Origin};
 use super::params::{Binding, bound_value};
 use super::tokens::{Edits, Tokens};
-use super::tree::{self, Node, Part};
+use super::tree::{self, Node, NodeKind};
 use super::words::listed;
 use crate::language::Request;
 use crate::model::{Error, Result, Value};
@@ -172,7 +172,7 @@ impl<'a> Fitter<'a> {
         } else {
             ""
         };
-        let has_arrays = supports(&self.profile.dialect, "array-literals");
+        let has_arrays = Target::new(self.profile, false).supports("array-literals");
         let path = self.path_to(marker);
 
         if before == "in" {
@@ -182,7 +182,7 @@ impl<'a> Fitter<'a> {
             return self.expand(marker, marker - 1..marker + 2, items, &path);
         }
         if let [.., test, group, _] = path.as_slice()
-            && group.part == Part::Group
+            && group.kind == NodeKind::Group
             && tokens.before(group.span.start) == "in"
         {
             return self.expand_among_others(marker, items, test);
@@ -233,7 +233,7 @@ impl<'a> Fitter<'a> {
         let tokens = self.tokens;
         let test = path
             .iter()
-            .rfind(|node| node.part == Part::Infix && node.span.end == list.end);
+            .rfind(|node| node.kind == NodeKind::Infix && node.span.end == list.end);
         let span = tokens.span(list.start).start..tokens.span(list.end - 1).end;
         if !items.is_empty() {
             let markers = self.markers(items, test.map(|test| &test.children[0]))?;
@@ -248,7 +248,7 @@ impl<'a> Fitter<'a> {
         };
         // The left side stays, so that its names are still checked and its markers bound.
         let left = &test.children[0];
-        let outcome = if listed("not <> !=", tokens.key(test.mark.start)) {
+        let outcome = if listed("not <> !=", tokens.key(test.head.start)) {
             "OR 1 = 1"
         } else {
             "AND 1 = 0"
@@ -297,14 +297,16 @@ impl<'a> Fitter<'a> {
                 (_, None) => std::slice::from_ref(item),
                 _ => {
                     return Err(Error::input(
-                        "Each item of this list must be a list with one value for each column before IN.",
+                        "Each item of this list must be a list with one value for each column \
+                         before IN.",
                     ));
                 }
             };
             for cell in cells {
                 if cell.is_array() || cell.is_object() {
                     return Err(Error::input(
-                        "A list for IN holds plain values. To compare with a JSON value, pass it as a string.",
+                        "A list for IN holds plain values. To compare with a JSON value, pass it \
+                         as a string.",
                     ));
                 }
                 self.values.push(bound_value(cell)?);
@@ -326,19 +328,20 @@ impl<'a> Fitter<'a> {
             .iter()
             .rev()
             .skip(1)
-            .find(|node| node.part != Part::Group);
-        let operation = operation
-            .filter(|node| node.part == Part::Infix && node.children[0].part != Part::Columns);
+            .find(|node| node.kind != NodeKind::Group);
+        let operation = operation.filter(|node| {
+            node.kind == NodeKind::Infix && node.children[0].kind != NodeKind::Columns
+        });
         let column_type =
             operation.and_then(|node| node.children.iter().find_map(|side| self.column_type(side)));
         let column_type = column_type.unwrap_or_default().to_lowercase();
         let is_array = column_type.ends_with(']') || column_type.starts_with('_');
-        if is_array && supports(&self.profile.dialect, "array-literals") {
+        if is_array && Target::new(self.profile, false).supports("array-literals") {
             self.bind(marker, Value::Text(array_literal(items)));
             return Ok(());
         }
         let is_compared = match operation {
-            Some(node) => listed(COMPARISONS, tokens.key(node.mark.end - 1)),
+            Some(node) => listed(COMPARISONS, tokens.key(node.head.end - 1)),
             None => path.is_empty() && listed(COMPARISONS, tokens.before(marker)),
         };
         if is_compared && !is_array && !column_type.contains("json") {
@@ -350,7 +353,9 @@ impl<'a> Fitter<'a> {
                 return Err(misplaced_list());
             }
             self.warnings = vec![
-                "A list in `params` was compared as JSON text. To match any of its values, write IN (?).".to_owned(),
+                "A list in `params` was compared as JSON text. To match any of its values, write \
+                 IN (?)."
+                    .to_owned(),
             ];
         }
         self.bind(marker, Value::Text(Json::from(items).to_string()));
@@ -359,8 +364,8 @@ impl<'a> Fitter<'a> {
 
     /// The declared type, if this is a column of the catalog.
     fn column_type(&self, node: &Node) -> Option<String> {
-        let name = node.bare();
-        if name.part != Part::Name {
+        let name = node.unwrapped();
+        if name.kind != NodeKind::Name {
             return None;
         }
         let trace = || {
@@ -385,12 +390,13 @@ impl<'a> Fitter<'a> {
 
 fn misplaced_list() -> Error {
     Error::input(
-        "A list in `params` stands where one value is expected. To match any of its values, write IN (?).",
+        "A list in `params` stands where one value is expected. To match any of its values, \
+         write IN (?).",
     )
 }
 
 fn is_row(node: &Node) -> bool {
-    node.part == Part::Group && node.mark.is_empty() && node.children.len() > 1
+    node.kind == NodeKind::Group && node.head.is_empty() && node.children.len() > 1
 }
 
 /// Whether the marker stands in `?::int[]` or `CAST(? AS int[])`.
@@ -398,7 +404,7 @@ fn is_cast_to_array(tokens: &Tokens<'_>, path: &[&Node]) -> bool {
     let [.., cast, _] = path else {
         return false;
     };
-    cast.child(Part::Type)
+    cast.child(NodeKind::Type)
         .is_some_and(|name| listed("] array", tokens.key(name.span.end - 1)))
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use super::tokens::{Kind, Tokens};
+use super::tokens::{TokenKind, Tokens};
 use crate::model::{Error, Result, Value};
 
 /// A marker's position among the tokens, and its value's among the parameters.
@@ -50,9 +50,9 @@ pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
         return Ok(Vec::new());
     }
     let of_kind = |kind| (0..tokens.len()).filter(move |at| tokens.kind(*at) == kind);
-    let mut markers: Vec<_> = of_kind(Kind::Marker).collect();
+    let mut markers: Vec<_> = of_kind(TokenKind::Marker).collect();
     if markers.is_empty() && values > 0 {
-        markers = of_kind(Kind::Variable)
+        markers = of_kind(TokenKind::Variable)
             .filter(|at| !tokens.key(*at).starts_with("@@"))
             .collect();
     }
@@ -94,13 +94,15 @@ pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
     }
     Err(Error::input(if wanted == values {
         format!(
-            "The statement uses only {} of the {values} values in `params`. Number its markers without gaps.",
+            "The statement uses only {} of the {values} values in `params`. Number its markers \
+             without gaps.",
             used.len()
         )
     } else {
         format!(
-            "The statement takes {wanted} parameter(s), but `params` has {values}. Give one value for each marker \
-             (?, $1, :1, :name or @param0); a marker inside quotes is only text."
+            "The statement takes {wanted} parameter(s), but `params` has {values}. Give one \
+             value for each marker (?, $1, :1, :name or @param0); a marker inside quotes is only \
+             text."
         )
     }))
 }
@@ -122,7 +124,8 @@ pub(crate) fn bound_value(json: &Json) -> Result<Value> {
             (_, Some(float)) if float.abs() < 1.0 || float.abs() >= 1e40 => Value::Float(float),
             _ => {
                 return Err(Error::input(format!(
-                    "The number {number} has more digits than JSON carries exactly. Pass it as a string."
+                    "The number {number} has more digits than JSON carries exactly. Pass it as a \
+                     string."
                 )));
             }
         },

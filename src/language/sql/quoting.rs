@@ -64,3 +64,23 @@ pub fn is_plain(name: &str) -> bool {
         |c: char| c == '_' || (c.is_alphanumeric() && !('\u{ff01}'..='\u{ff5e}').contains(&c));
     name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(is_letter)
 }
+
+/// A string's value where a backslash escapes the next character.
+pub fn unescape(text: &str) -> String {
+    let (mut value, mut characters) = (String::new(), text.chars());
+    while let Some(next) = characters.next() {
+        if next != '\\' {
+            value.push(next);
+            continue;
+        }
+        match characters.next() {
+            Some('n') => value.push('\n'),
+            Some('t') => value.push('\t'),
+            Some('r') => value.push('\r'),
+            Some(wildcard @ ('%' | '_')) => value.extend(['\\', wildcard]),
+            Some(other) => value.push(other),
+            None => value.push(next),
+        }
+    }
+    value
+}

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::facts::starts_data_statement;
 use super::lexer::lex;
-use super::tokens::{Edits, Kind, Tokens};
+use super::tokens::{Edits, TokenKind, Tokens};
 use super::words::{self, listed};
 use crate::profile::syntax::Syntax;
 
@@ -46,23 +46,23 @@ pub fn hide_values(syntax: &Syntax, statement: &str, credential: &Regex) -> Opti
                 || in_values.last() == Some(&true));
         let is_hidden = match kind {
             // A dollar quote, on an engine that has none.
-            Kind::Symbol | Kind::Word if key.starts_with('$') => true,
-            Kind::Symbol | Kind::Marker | Kind::End => false,
+            TokenKind::Symbol | TokenKind::Word if key.starts_with('$') => true,
+            TokenKind::Symbol | TokenKind::Marker | TokenKind::End => false,
             _ if is_setting || (after_hidden && tokens.touches_previous(at)) => true,
-            Kind::Text | Kind::QuotedName if key.starts_with('"') => {
-                let is_inserted = kind == Kind::Text
+            TokenKind::Text | TokenKind::QuotedName if key.starts_with('"') => {
+                let is_inserted = kind == TokenKind::Text
                     && listed("insert replace", verb)
                     && listed("select ,", before);
                 is_compared
                     || is_inserted
                     || stands_as_value(&tokens, at, in_values.last() == Some(&true))
             }
-            Kind::Text => true,
-            Kind::Number => after_credential || is_compared,
-            Kind::Word | Kind::QuotedName | Kind::Variable => false,
+            TokenKind::Text => true,
+            TokenKind::Number => after_credential || is_compared,
+            TokenKind::Word | TokenKind::QuotedName | TokenKind::Variable => false,
         };
         if is_hidden {
-            let is_quoted = matches!(kind, Kind::Text | Kind::QuotedName);
+            let is_quoted = matches!(kind, TokenKind::Text | TokenKind::QuotedName);
             edits.replace(tokens.span(at), if is_quoted { "'***'" } else { "***" });
         }
         after_hidden = is_hidden;
@@ -71,7 +71,7 @@ pub fn hide_values(syntax: &Syntax, statement: &str, credential: &Regex) -> Opti
             ")" => drop(in_values.pop()),
             "values" | "value" => after_credential = true,
             "select" if listed("insert replace", verb) => after_credential = true,
-            _ if kind == Kind::Word
+            _ if kind == TokenKind::Word
                 && (tokens.key(at + 1) == "(" || listed("null default like", key)) =>
             {
                 after_credential |= is_credential(at) && tokens.before(at) != "table";
@@ -104,7 +104,7 @@ fn opens_values(tokens: &Tokens<'_>, open: usize) -> bool {
     if starts_data_statement(tokens.key(open + 1)) {
         return false;
     }
-    let is_call = tokens.kind(name) == Kind::Word
+    let is_call = tokens.kind(name) == TokenKind::Word
         && !words::is_reserved(before)
         && !listed("count min max sum avg", before)
         && !listed("into table", tokens.before(name));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::quoting::stored_name;
-use super::tokens::{Kind, Tokens, fold};
+use super::tokens::{TokenKind, Tokens, fold};
 use super::words::listed;
 use crate::language::Names;
 use crate::model::TableName;
@@ -59,7 +59,7 @@ impl TableReference {
 /// The name at this token, as the engine stores it.
 pub fn identifier(tokens: &Tokens<'_>, at: usize, syntax: &Syntax) -> String {
     match tokens.kind(at) {
-        Kind::Word => stored_name(syntax, tokens.text(at)),
+        TokenKind::Word => stored_name(syntax, tokens.text(at)),
         _ => tokens.unquoted(at).into_owned(),
     }
 }

@@ -45,8 +45,8 @@ const TABLES: [(&str, &str); 3] = [
     ),
     (
         "orders",
-        "id:integer customer_id:integer city:varchar status:varchar amount:decimal(12,2) order_date:date \
-         created_at:timestamp note:varchar",
+        "id:integer customer_id:integer city:varchar status:varchar amount:decimal(12,2) \
+         order_date:date created_at:timestamp note:varchar",
     ),
     ("OrderItems", "Id:integer UnitPrice:decimal(12,2)"),
 ];

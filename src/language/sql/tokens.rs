@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     /// A keyword or a bare name.
     Word,
     QuotedName,
@@ -21,7 +21,7 @@ pub enum Kind {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub start: usize,
     pub end: usize,
     /// For a parenthesis, the position of its partner; otherwise the token's own.
@@ -45,8 +45,8 @@ impl<'a> Tokens<'a> {
         self.list.len()
     }
 
-    pub fn kind(&self, at: usize) -> Kind {
-        self.list.get(at).map_or(Kind::End, |token| token.kind)
+    pub fn kind(&self, at: usize) -> TokenKind {
+        self.list.get(at).map_or(TokenKind::End, |token| token.kind)
     }
 
     pub fn span(&self, at: usize) -> Range<usize> {
@@ -107,13 +107,13 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn is_name(&self, at: usize) -> bool {
-        matches!(self.kind(at), Kind::Word | Kind::QuotedName)
+        matches!(self.kind(at), TokenKind::Word | TokenKind::QuotedName)
     }
 
     /// A name or a string without its quotes. Backslashes stay.
     pub fn unquoted(&self, at: usize) -> Cow<'a, str> {
         let text = self.text(at);
-        if !matches!(self.kind(at), Kind::QuotedName | Kind::Text) {
+        if !matches!(self.kind(at), TokenKind::QuotedName | TokenKind::Text) {
             return text.into();
         }
         let (open, close, doubled) = match text.as_bytes()[text.len() - 1] {
@@ -143,7 +143,7 @@ impl<'a> Tokens<'a> {
 
     /// A name as any engine could match it: without quotes or letter case.
     pub fn folded(&self, at: usize) -> Cow<'_, str> {
-        if self.kind(at) == Kind::Word && self.text(at).is_ascii() {
+        if self.kind(at) == TokenKind::Word && self.text(at).is_ascii() {
             self.key(at).into()
         } else {
             fold(&self.unquoted(at)).into()
@@ -151,7 +151,8 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// Going through upper case catches `ſ`, `ı` and `ﬁ`, which some engines take for `s`, `i` and `fi`.
+/// Going through upper case catches `ſ`, `ı` and `ﬁ`, which some engines take for `s`, `i` and
+/// `fi`.
 pub fn fold(name: &str) -> String {
     let name = name.trim_end();
     if name.is_ascii() {

@@ -1,26 +1,33 @@
-//! Fits a statement to the engine's dialect. Only what must change is replaced; the rest stays byte for byte.
+//! Fits a statement to the engine's dialect. Only what must change is replaced; the rest stays byte
+//! for byte.
+//!
+//! `analysis` says what the statement means, and `target` what the engine takes. The `rules`
+//! compare the two, have the `speller` write what differs, and keep their edits in a `draft`.
 
-mod aggregates;
-mod calls;
-mod casts;
-mod clauses;
-mod comparisons;
-mod dates;
-mod formats;
+mod analysis;
+mod date_codes;
+mod draft;
+mod expression;
+mod findings;
+mod json_path;
 pub mod names;
-mod operators;
-mod paging;
-mod patterns;
 pub mod probes;
-mod ranking;
+mod regexps;
 mod rewriter;
-mod spell;
+mod rules;
+mod speller;
+mod target;
 #[cfg(test)]
 mod tests;
-mod types;
+mod value_type;
 mod vocabulary;
 
-use self::rewriter::{MARK, Rewriter};
+pub use self::target::Target;
+
+use self::analysis::Analysis;
+use self::draft::{Draft, MARK};
+use self::rewriter::Rewriter;
+use self::speller::Speller;
 use self::vocabulary::IDIOMS;
 use super::params::Binding;
 use super::tokens::Tokens;
@@ -38,51 +45,75 @@ pub struct Fitted {
     pub advice: Option<String>,
 }
 
-/// Whether the engine is known to have one of the forms of idioms.toml.
-pub fn supports(dialect: &crate::profile::dialect::Dialect, form: &str) -> bool {
-    vocabulary::has(dialect, form, IDIOMS.forms[form])
-}
-
-/// `forms` are the foreign quotes that the statement had before its names were fitted.
+/// `quotes` are the forms of the foreign quotes that the statement had before its names were
+/// fitted.
 pub fn fit(
     profile: &Profile,
     request: &Request<'_>,
     (tokens, tree, bindings): (&Tokens<'_>, &Node, &[Binding]),
-    forms: &[&str],
+    quotes: &[&str],
 ) -> Result<Fitted> {
-    let mut rewriter = Rewriter::new(profile, request, tokens, tree, bindings);
-    for form in forms {
-        rewriter.note(IDIOMS.forms[*form], false);
+    let target = Target::new(profile, request.repair_names);
+    let analysis = Analysis::new(target, request, tokens, tree, bindings);
+    let mut rewriter = Rewriter::new(
+        analysis,
+        target,
+        Speller::new(profile),
+        Draft::new(tokens, bindings),
+    );
+    for form in quotes {
+        rewriter.note_idiom(form, IDIOMS.forms[*form], false);
     }
-    let rewritten = rewriter.run()?.map(|text| {
-        let pieces: Vec<_> = text.split(MARK).collect();
-        let values = pieces
-            .iter()
-            .skip(1)
-            .step_by(2)
-            .filter_map(|number| number.parse().ok())
-            .collect();
-        (
-            pieces.into_iter().step_by(2).collect::<Vec<_>>().join("?"),
-            values,
-        )
-    });
-    let (findings, hint) = (rewriter.findings, &profile.dialect.hint);
-    let advice = (!findings.stuck.is_empty()).then(|| {
-        format!(
-            "anydb has no faithful form of {} for this database. {hint}",
-            findings.stuck.join(", ")
-        )
-    });
-    let doubt = advice.as_ref().map(|_| {
-        format!(
-            "{} went as written, and may not mean here what it does elsewhere.",
-            findings.stuck.join(", ")
-        )
-    });
-    Ok(Fitted {
-        rewritten,
-        warnings: findings.warnings.into_iter().chain(doubt).collect(),
-        advice,
-    })
+    let mut fitted = Fitted {
+        rewritten: rewriter.run()?.as_deref().map(with_markers),
+        ..Fitted::default()
+    };
+    let findings = rewriter.findings;
+    fitted.warnings.extend(findings.warnings);
+    if tokens
+        .comments
+        .iter()
+        .any(|comment| tokens.source[comment.clone()].starts_with("#>"))
+    {
+        fitted.warnings.push(
+            "# starts a comment on this database, so #> and the rest of its \
+            line were ignored. Use ->>."
+                .into(),
+        );
+    }
+    if target.supports("faulty-month-subtraction") {
+        let sent = fitted
+            .rewritten
+            .as_ref()
+            .map_or(tokens.source, |(text, _)| text)
+            .to_lowercase();
+        if sent.contains("interval") && (sent.contains("month") || sent.contains("year")) {
+            fitted.warnings.push(
+                "This version of the database can go back a year too far when \
+                it subtracts months. Check the dates."
+                    .into(),
+            );
+        }
+    }
+    if !findings.untranslated.is_empty() {
+        let idioms = Vec::from_iter(findings.untranslated).join(", ");
+        let hint = &profile.dialect.hint;
+        fitted.advice = Some(format!(
+            "anydb has no faithful form of {idioms} for this database. {hint}"
+        ));
+        fitted.warnings.push(format!(
+            "{idioms} went as written, and may not mean here what it does elsewhere."
+        ));
+    }
+    Ok(fitted)
+}
+
+/// Turns each parameter's number back into `?`, and gives the numbers in their new order.
+fn with_markers(text: &str) -> (String, Vec<usize>) {
+    let pieces: Vec<_> = text.split(MARK).step_by(2).collect();
+    let numbers = text.split(MARK).skip(1).step_by(2);
+    (
+        pieces.join("?"),
+        numbers.filter_map(|number| number.parse().ok()).collect(),
+    )
 }

@@ -1,6 +1,6 @@
 //! Harmless queries with known answers, which show whether an engine's spellings are right.
 
-use super::spell::Speller;
+use super::speller::Speller;
 use super::vocabulary::{self, IDIOMS, OPERATIONS};
 use crate::model::Value;
 use crate::profile::Profile;

@@ -5,11 +5,14 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::super::testing::{prepare, profile};
-use super::spell::{Speller, Sql};
-use super::types::Type;
+use super::expression::Sql;
+use super::speller::Speller;
+use super::target::Target;
+use super::value_type::Type;
 use super::vocabulary::{IDIOMS, OPERATIONS};
 use crate::model::Value;
 use crate::profile::Profile;
+use crate::profile::dialect::{Dialect, Family};
 
 const PARTS: &str = "standard postgres mysql mariadb sqlite h2 oracle sqlserver dm hsqldb derby firebird duckdb db2 \
     informix access hive spark trino clickhouse doris cockroach";
@@ -75,6 +78,22 @@ fn what_only_looks_foreign_goes_as_written() {
         ),
         (
             "mysql",
+            "SELECT '2024-02-01' + INTERVAL 1 DAY, note->>'$.a' + 1 FROM orders WHERE ISNULL(id) || city = 'x' || ISNULL(id)",
+        ),
+        (
+            "mysql",
+            "SELECT id FROM orders WHERE !id || city OR id = 1 || NOT note || EXISTS (SELECT 1)",
+        ),
+        (
+            "sqlite",
+            "SELECT group_concat(note, char(10)), group_concat(note, city), note ->> 'a' FROM orders",
+        ),
+        (
+            "postgres",
+            "WITH dual AS (SELECT 1) SELECT make_interval(days := 7), jsonb '{}' -> 'a' FROM dual",
+        ),
+        (
+            "mysql",
             "SELECT GROUP_CONCAT(id, ':', city), order_date + INTERVAL '1:1' MINUTE_SECOND FROM orders WHERE city = \"x\"",
         ),
         (
@@ -125,14 +144,52 @@ fn a_repeated_parameter_is_bound_each_time() {
 }
 
 #[test]
-fn templates_that_repeat_their_arguments_cannot_blow_up() {
-    let text = format!(
-        "SELECT {}created_at{} AS d FROM orders",
-        "ADD_MONTHS(".repeat(60),
-        ", 1)".repeat(60)
+fn nested_calls_do_not_grow_exponentially() {
+    let nest = |open: &str, close: &str| {
+        format!(
+            "SELECT {}`id`{} AS v FROM orders",
+            open.repeat(30),
+            close.repeat(30)
+        )
+    };
+    for (part, profile) in PROFILES.iter() {
+        for text in [
+            nest("GREATEST(", ", customer_id)"),
+            nest("LEAST(GREATEST(", ", customer_id), amount)"),
+            nest("GREATEST(", ", customer_id)").replace("`id`", "id::int"),
+            nest("LEAST(GREATEST(", ", customer_id), amount)").replace("`id`", "id::int"),
+            nest("ADD_MONTHS(", ", 1)").replace("`id`", "created_at"),
+            nest("SQUARE(", ")"),
+            nest("DECODE(", ", note, 1, city, 2)"),
+            nest("CONCAT_WS(", ", note, city)"),
+        ] {
+            let prepared = prepare(profile, &text, |request| request.repair_names = true).unwrap();
+            let size = prepared.runnable.text().len();
+            assert!(size < 64 * 1024, "{part}: {size} bytes for {text}");
+        }
+    }
+    let sent = sent(
+        "postgres",
+        &nest("LEAST(GREATEST(", ", customer_id), amount)"),
     );
-    let prepared = prepare(named("sqlite"), &text, |_| {}).unwrap();
-    assert!(prepared.runnable.text().len() <= 1 << 20);
+    assert_eq!(sent.matches("CASE").count(), 1);
+}
+
+#[test]
+fn a_profile_that_only_names_a_family_has_its_traits() {
+    let named = |family| Profile {
+        dialect: Dialect {
+            family,
+            ..Dialect::default()
+        },
+        ..Profile::default()
+    };
+    let supports = |profile: &Profile, form| Target::new(profile, false).supports(form);
+    assert!(supports(&named(Family::Sqlite), "printf-format"));
+    let mut profile = named(Family::Oracle);
+    assert!(supports(&profile, "two-argument-concat") && !supports(&profile, "printf-format"));
+    profile.dialect.lacks = vec!["two-argument-concat".to_owned()].into();
+    assert!(!supports(&profile, "two-argument-concat"));
 }
 
 #[test]
@@ -195,7 +252,7 @@ fn every_name_in_a_profile_is_an_idiom_or_an_operation() {
     }
 }
 
-/// With UPDATE_DOCS set, writes the table instead of comparing it.
+/// With ANYDB_WRITE_DOCS set, writes the table instead of comparing it.
 #[test]
 fn the_manual_has_the_table_of_operations() {
     let mut table = format!(
@@ -206,11 +263,18 @@ fn the_manual_has_the_table_of_operations() {
     let standard = &named("standard").dialect.spell;
     for (operation, entry) in OPERATIONS
         .iter()
-        .filter(|(name, _)| !name.contains("packed"))
+        .filter(|(name, _)| !name.contains("packed") && *name != "sorted_at")
     {
         let mark = |(part, profile): &(&str, Profile)| {
             let argument = Sql {
-                constant: Some("2".into()),
+                constant: Some(
+                    if operation.starts_with("json") {
+                        "$"
+                    } else {
+                        "2"
+                    }
+                    .into(),
+                ),
                 ..Sql::new("x", Type::Unknown)
             };
             let exists = Speller::new(profile)
@@ -240,12 +304,12 @@ fn the_manual_has_the_table_of_operations() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dialect.md");
     let manual = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     let (prose, written) = manual.split_at(manual.find("| Operation |").unwrap());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("ANYDB_WRITE_DOCS").is_some() {
         return std::fs::write(path, format!("{prose}{table}")).unwrap();
     }
     assert!(
         written == table,
-        "docs/dialect.md is stale: run `UPDATE_DOCS=1 cargo test the_manual`"
+        "docs/dialect.md is stale: run `ANYDB_WRITE_DOCS=1 cargo test the_manual`"
     );
 }
 

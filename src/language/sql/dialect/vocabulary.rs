@@ -1,4 +1,5 @@
-//! The idioms that anydb recognises and the operations that they become, read from the files beside this one.
+//! The idioms that anydb recognises and the operations that they become, read from the files beside
+//! this one.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,6 +9,7 @@ use serde::Deserialize;
 
 use super::super::words::listed;
 use crate::profile::dialect::{Dialect, Family};
+use crate::profile::guard::Words;
 
 pub static IDIOMS: LazyLock<Idioms> = LazyLock::new(|| {
     toml::from_str(include_str!("idioms.toml")).expect("idioms.toml is read by every dialect test")
@@ -22,6 +24,7 @@ pub static OPERATIONS: LazyLock<IndexMap<String, Vec<String>>> = LazyLock::new(|
 #[derive(Deserialize)]
 pub struct Idioms {
     pub forms: HashMap<String, Families>,
+    pub misread: HashMap<String, Words>,
     pub types: HashMap<String, (Families, String)>,
     pub unit_arguments: HashMap<String, usize>,
     units: HashMap<String, String>,
@@ -72,6 +75,10 @@ impl From<Vec<String>> for Meanings {
 
 const NAMES: [&str; 6] = ["standard", "mysql", "postgres", "oracle", "tsql", "sqlite"];
 
+pub fn family_name(family: Family) -> &'static str {
+    NAMES[family as usize]
+}
+
 /// A set of families.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
@@ -121,7 +128,7 @@ impl Families {
 }
 
 /// Whether a profile's list has this key, or its name without the count.
-fn names(list: &crate::profile::guard::Words, key: &str) -> bool {
+pub fn names(list: &Words, key: &str) -> bool {
     list.has(key) || key.split_once('/').is_some_and(|(name, _)| list.has(name))
 }
 
@@ -137,7 +144,14 @@ pub fn has(dialect: &Dialect, key: &str, families: Families) -> bool {
 /// Which of an idiom's meanings the engine is known to give it.
 pub fn own_meaning(dialect: &Dialect, key: &str, meanings: &Meanings) -> Option<usize> {
     if let [(families, _)] = meanings.0.as_slice() {
-        return has(dialect, key, *families).then_some(0);
+        return if has(dialect, key, *families) {
+            Some(0)
+        } else {
+            None
+        };
+    }
+    if lacks(dialect, key) {
+        return None;
     }
     let name = key.split('/').next().unwrap_or(key);
     let chosen = |family: &str| {
@@ -148,8 +162,10 @@ pub fn own_meaning(dialect: &Dialect, key: &str, meanings: &Meanings) -> Option<
     let position = |test: &dyn Fn(Families) -> bool| {
         meanings.0.iter().position(|(families, _)| test(*families))
     };
-    position(&|families| families.names().any(chosen))
-        .or_else(|| position(&|families| families.has(dialect.family)))
-        .or_else(|| names(&dialect.also, key).then_some(0))
-        .filter(|_| !lacks(dialect, key))
+    let own = position(&|families| families.names().any(chosen))
+        .or_else(|| position(&|families| families.has(dialect.family)));
+    if own.is_none() && names(&dialect.also, key) {
+        return Some(0);
+    }
+    own
 }

@@ -1,6 +1,6 @@
 //! Finds the functions, names and driver escapes that do more than read.
 
-use super::super::tokens::{Kind, Tokens, fold};
+use super::super::tokens::{TokenKind, Tokens, fold};
 use super::super::words::listed;
 use super::verdict::Verdict;
 use crate::language::Effect;
@@ -21,7 +21,8 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
             key.starts_with(['$', '@', ':', '#']) || (key.starts_with('?') && key.len() > 1);
         if syntax.sigil_parameters && has_sigil {
             return Err(Error::input(format!(
-                "Syntax error near `{}`: this database takes it for a parameter, and it has no value in `params`.",
+                "Syntax error near `{}`: this database takes it for a parameter, and it has no \
+                 value in `params`.",
                 tokens
                     .slice(at..tokens.len().min(at + 2))
                     .chars()
@@ -30,20 +31,24 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
             )));
         }
         let name = match tokens.kind(at) {
-            Kind::Word | Kind::QuotedName => tokens.folded(at),
-            Kind::Variable | Kind::Marker => fold(key.trim_start_matches(['@', ':'])).into(),
-            Kind::Text if key.starts_with('"') && tokens.key(at + 1) == "(" => tokens.folded(at),
-            Kind::Text if syntax.strings_as_names && listed("from join in . , (", before) => {
+            TokenKind::Word | TokenKind::QuotedName => tokens.folded(at),
+            TokenKind::Variable | TokenKind::Marker => {
+                fold(key.trim_start_matches(['@', ':'])).into()
+            }
+            TokenKind::Text if key.starts_with('"') && tokens.key(at + 1) == "(" => {
                 tokens.folded(at)
             }
-            Kind::Symbol if key == "{" => {
+            TokenKind::Text if syntax.strings_as_names && listed("from join in . , (", before) => {
+                tokens.folded(at)
+            }
+            TokenKind::Symbol if key == "{" => {
                 escaped = true;
                 if !is_harmless_escape(tokens, at) {
                     verdict.need_all("this {…} escape, which the driver turns into other SQL,");
                 }
                 continue;
             }
-            Kind::Symbol if key == "}" && escaped => {
+            TokenKind::Symbol if key == "}" && escaped => {
                 let glued =
                     tokens.touches_previous(at + 1) && !listed(", ) } ] ::", tokens.key(at + 1));
                 if glued || tokens.key(at + 1) == "(" {
@@ -86,12 +91,12 @@ fn is_harmless_escape(tokens: &Tokens<'_>, open: usize) -> bool {
                     && closes(open + 3)
             }
             "fn" => {
-                tokens.kind(open + 2) == Kind::Word
+                tokens.kind(open + 2) == TokenKind::Word
                     && tokens.key(open + 3) == "("
                     && closes(tokens.skip(open + 3))
             }
             "oj" => tokens.is_name(open + 2),
             "}" => true,
-            _ => tokens.kind(open + 1) == Kind::Text,
+            _ => tokens.kind(open + 1) == TokenKind::Text,
         }
 }

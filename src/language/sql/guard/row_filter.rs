@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use super::super::facts::Facts;
-use super::super::tokens::Kind;
-use super::super::tree::{Node, Part};
+use super::super::tokens::TokenKind;
+use super::super::tree::{Node, NodeKind};
 use super::super::words::listed;
 use crate::model::Value;
 
@@ -52,13 +52,15 @@ pub fn may_keep_every_row(facts: &Facts<'_>, condition: &Node) -> bool {
 }
 
 fn truth(facts: &Facts<'_>, node: &Node) -> Truth {
-    let node = node.bare();
-    let known = match (node.part, facts.tokens.key(node.mark.start)) {
-        (Part::Logic, "and" | "&&") => Some(conjunction(facts, &node.children)),
-        (Part::Logic | Part::Infix, "or" | "||") => Some(disjunction(facts, &node.children)),
-        (Part::Prefix, "not" | "!") => Some(truth(facts, &node.children[0]).negated()),
-        (Part::Suffix, "is") => is_test(facts, node),
-        (Part::Infix, _) => comparison(facts, node),
+    let node = node.unwrapped();
+    let known = match (node.kind, facts.tokens.key(node.head.start)) {
+        (NodeKind::Logic, "and" | "&&") => Some(conjunction(facts, &node.children)),
+        (NodeKind::Logic | NodeKind::Infix, "or" | "||") => {
+            Some(disjunction(facts, &node.children))
+        }
+        (NodeKind::Prefix, "not" | "!") => Some(truth(facts, &node.children[0]).negated()),
+        (NodeKind::Suffix, "is") => is_test(facts, node),
+        (NodeKind::Infix, _) => comparison(facts, node),
         _ => match literal(facts, node) {
             Some(Literal::Null) => Some(Truth::Null),
             Some(Literal::Number(number)) => Some(Truth::from(number != 0.0)),
@@ -97,9 +99,9 @@ fn disjunction(facts: &Facts<'_>, operands: &[Node]) -> Truth {
 
 /// Whether `other` holds exactly where `one` does not.
 fn is_negation(facts: &Facts<'_>, one: &Node, other: &Node) -> bool {
-    let (one, other) = (one.bare(), other.bare());
+    let (one, other) = (one.unwrapped(), other.unwrapped());
     let (first, second) = (operator(facts, one), operator(facts, other));
-    if other.part == Part::Prefix && second == "not" {
+    if other.kind == NodeKind::Prefix && second == "not" {
         return is_same(facts, one, &other.children[0]);
     }
     let are_opposite = matches!(
@@ -118,7 +120,7 @@ fn is_negation(facts: &Facts<'_>, one: &Node, other: &Node) -> bool {
 /// `IS [NOT] NULL`, `IS [NOT] TRUE` and `IS [NOT] FALSE`.
 fn is_test(facts: &Facts<'_>, node: &Node) -> Option<Truth> {
     let operand = &node.children[0];
-    let holds = match facts.tokens.key(node.mark.end - 1) {
+    let holds = match facts.tokens.key(node.head.end - 1) {
         "null" => matches!(literal(facts, operand)?, Literal::Null),
         word @ ("true" | "false") => match truth(facts, operand) {
             Truth::Constant => return Some(Truth::Constant),
@@ -127,7 +129,7 @@ fn is_test(facts: &Facts<'_>, node: &Node) -> Option<Truth> {
         },
         _ => return None,
     };
-    let is_negated = node.mark.len() == 3;
+    let is_negated = node.head.len() == 3;
     Some(Truth::from(holds != is_negated))
 }
 
@@ -186,8 +188,8 @@ fn order(facts: &Facts<'_>, left: &Node, right: &Node) -> Option<Ordering> {
     }
 }
 
-/// Whether two expressions are written alike, with the same values for their markers. `COALESCE(NULL, x)`,
-/// which an optional filter becomes without its value, is `x`.
+/// Whether two expressions are written alike, with the same values for their markers.
+/// `COALESCE(NULL, x)`, which an optional filter becomes without its value, is `x`.
 fn is_same(facts: &Facts<'_>, left: &Node, right: &Node) -> bool {
     let tokens = facts.tokens;
     let (left, right) = (first_present(facts, left), first_present(facts, right));
@@ -205,35 +207,42 @@ fn is_same(facts: &Facts<'_>, left: &Node, right: &Node) -> bool {
 }
 
 fn first_present<'n>(facts: &Facts<'_>, node: &'n Node) -> &'n Node {
-    let node = node.bare();
-    if node.part != Part::Call
+    let node = node.unwrapped();
+    if node.kind != NodeKind::Call
         || !listed(
             "coalesce ifnull nvl isnull",
-            facts.tokens.key(node.mark.start),
+            facts.tokens.key(node.head.start),
         )
     {
         return node;
     }
     match node.arguments() {
-        [first, second] if matches!(literal(facts, first), Some(Literal::Null)) => second.bare(),
+        [first, second] if matches!(literal(facts, first), Some(Literal::Null)) => {
+            second.unwrapped()
+        }
         _ => node,
     }
 }
 
 fn operator(facts: &Facts<'_>, node: &Node) -> String {
-    if !matches!(node.part, Part::Prefix | Part::Infix | Part::Suffix) {
+    if !matches!(
+        node.kind,
+        NodeKind::Prefix | NodeKind::Infix | NodeKind::Suffix
+    ) {
         return String::new();
     }
-    let words: Vec<_> = node.mark.clone().map(|at| facts.tokens.key(at)).collect();
+    let words: Vec<_> = node.head.clone().map(|at| facts.tokens.key(at)).collect();
     words.join(" ")
 }
 
 fn literal(facts: &Facts<'_>, node: &Node) -> Option<Literal> {
-    let (node, tokens) = (node.bare(), facts.tokens);
+    let (node, tokens) = (node.unwrapped(), facts.tokens);
     let at = node.span.start;
-    match (node.part, tokens.key(node.mark.start)) {
-        (Part::Literal, _) => {}
-        (Part::Cast, _) | (Part::Call, "cast") => return literal(facts, node.children.first()?),
+    match (node.kind, tokens.key(node.head.start)) {
+        (NodeKind::Literal, _) => {}
+        (NodeKind::Cast, _) | (NodeKind::Call, "cast") => {
+            return literal(facts, node.children.first()?);
+        }
         _ => return None,
     }
     Some(match (facts.param(at), tokens.key(at)) {
@@ -242,15 +251,15 @@ fn literal(facts: &Facts<'_>, node: &Node) -> Option<Literal> {
         (Some(Value::Bool(false)), _) | (_, "false") => Literal::Number(0.0),
         (Some(Value::Text(text)), _) => Literal::Text(text.clone()),
         (Some(value), _) => Literal::Number(value.text()?.parse().ok()?),
-        _ if tokens.kind(at) == Kind::Text => Literal::Text(tokens.unquoted(at).into()),
+        _ if tokens.kind(at) == TokenKind::Text => Literal::Text(tokens.unquoted(at).into()),
         (_, digits) => Literal::Number(digits.parse().ok()?),
     })
 }
 
 fn reads_column(facts: &Facts<'_>, node: &Node) -> bool {
-    match node.part {
-        Part::Name => !listed(NOT_COLUMNS, facts.tokens.key(node.span.start)),
-        Part::Opaque => true,
+    match node.kind {
+        NodeKind::Name => !listed(NOT_COLUMNS, facts.tokens.key(node.span.start)),
+        NodeKind::Opaque => true,
         _ => node.children.iter().any(|child| reads_column(facts, child)),
     }
 }

@@ -2,7 +2,7 @@
 //! A word counts by its position: `update` is a verb unless it stands where only a name can.
 
 use super::super::facts::Facts;
-use super::super::tokens::{Kind, Tokens};
+use super::super::tokens::{TokenKind, Tokens};
 use super::super::words::listed;
 use super::row_filter;
 use super::verdict::{Verdict, several_statements};
@@ -54,15 +54,15 @@ pub fn scan(facts: &Facts<'_>, first: usize, verdict: &mut Verdict) -> Result<()
     };
     for at in first..tokens.len() {
         match (tokens.kind(at), tokens.key(at)) {
-            (Kind::Symbol, "(") => scan.depth += 1,
-            (Kind::Symbol, ")") => {
+            (TokenKind::Symbol, "(") => scan.depth += 1,
+            (TokenKind::Symbol, ")") => {
                 scan.close();
                 scan.depth = scan.depth.saturating_sub(1);
             }
-            (Kind::Symbol, ":=") if !scan.names_argument(at) => {
+            (TokenKind::Symbol, ":=") if !scan.names_argument(at) => {
                 scan.verdict.need_all("assigning a variable with :=");
             }
-            (Kind::Word, word) if !scan.is_qualified(at) => {
+            (TokenKind::Word, word) if !scan.is_qualified(at) => {
                 if scan.batches != Some(false) && scan.starts_another(profile, at) {
                     return Err(several_statements(tokens.text(at)));
                 }
@@ -117,7 +117,7 @@ impl Scan<'_> {
 
     fn is_name(&self, at: usize) -> bool {
         let (tokens, next) = (self.tokens, self.tokens.key(at + 1));
-        let after_operator = tokens.kind(at.wrapping_sub(1)) == Kind::Symbol
+        let after_operator = tokens.kind(at.wrapping_sub(1)) == TokenKind::Symbol
             && listed(", = < > <= >= <> != + - / ||", tokens.before(at));
         let before_operator = listed(", ) = < > <= >= <> != + - / || :: as is", next);
         at != self.first
@@ -325,7 +325,7 @@ impl Scan<'_> {
 
     fn select_into(&mut self, at: usize) {
         let (tokens, target) = (self.tokens, self.tokens.key(at + 1));
-        let names_table = tokens.is_name(at + 1) && tokens.kind(at + 2) != Kind::Text;
+        let names_table = tokens.is_name(at + 1) && tokens.kind(at + 2) != TokenKind::Text;
         if !names_table
             || listed("outfile dumpfile", target)
             || self.verdict.effect == Effect::Write

@@ -1,4 +1,5 @@
-//! Asks sqlparser about a statement that anydb's own reading shows to be a read. It can only object.
+//! Asks sqlparser about a statement that anydb's own reading shows to be a read. It can only
+//! object.
 //!
 //! sqlparser backtracks, so its time can double with each level of parentheses. It therefore gets
 //! each query block by itself, which lets a statement of any size be checked.
@@ -10,7 +11,7 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError};
 
 use super::super::facts::starts_data_statement;
-use super::super::tokens::{Kind, Tokens};
+use super::super::tokens::{TokenKind, Tokens};
 use super::super::words::listed;
 use super::verdict::Verdict;
 
@@ -103,8 +104,8 @@ fn outline<'t>(tokens: &'t Tokens<'_>, block: Range<usize>, max_depth: usize) ->
             _ => {}
         }
         words.push(match tokens.kind(at) {
-            Kind::Text => "'text'",
-            Kind::QuotedName => "\"name\"",
+            TokenKind::Text => "'text'",
+            TokenKind::QuotedName => "\"name\"",
             _ => key,
         });
         at += 1;

@@ -1,7 +1,7 @@
 //! The permissions that each kind of statement needs.
 
 use super::super::facts::{Facts, StatementKind};
-use super::super::tokens::{Kind, Tokens};
+use super::super::tokens::{TokenKind, Tokens};
 use super::super::words::listed;
 use super::verdict::{Verdict, several_statements};
 use super::writes;
@@ -12,9 +12,9 @@ use crate::profile::Profile;
 const ROUTINES: &str = "function procedure proc trigger package event rule";
 const SCHEMA_OBJECTS: &str =
     "table tables view index sequence schema type domain synonym column constraint";
-const OBJECT_MODIFIERS: &str = "or replace alter global local private temp temporary volatile unlogged unique clustered \
-    nonclustered columnstore fulltext spatial bitmap hash materialized recursive force cached memory virtual online \
-    ignore editionable on";
+const OBJECT_MODIFIERS: &str = "or replace alter global local private temp temporary volatile \
+    unlogged unique clustered nonclustered columnstore fulltext spatial bitmap hash materialized \
+    recursive force cached memory virtual online ignore editionable on";
 
 pub fn classify(facts: &Facts<'_>, verdict: &mut Verdict) -> Result<()> {
     let (tokens, verb) = (facts.tokens, facts.verb);
@@ -151,7 +151,7 @@ fn describe(facts: &Facts<'_>, subject: usize, verdict: &mut Verdict) {
     let rest = || verb + 1..tokens.len();
     let analyzes = tokens.key(verb) == "analyze";
     let names = rest().filter(|at| tokens.key(*at) != "." && tokens.before(*at) != ".");
-    let only_names = rest().all(|at| tokens.kind(at) != Kind::Symbol || tokens.key(at) == ".");
+    let only_names = rest().all(|at| tokens.kind(at) != TokenKind::Symbol || tokens.key(at) == ".");
     let runs = rest().any(|at| listed("analyze analyse execute pragma call", tokens.key(at)));
     let is_known = facts.profile.guard.read_statements.has("describe");
     if is_known && only_names && names.count() <= 2 && !runs && !analyzes {

@@ -80,8 +80,7 @@ impl Verdict {
             Effect::Begin | Effect::Commit | Effect::Rollback | Effect::Savepoint
         );
         if controls_transaction && !granted.can_write() {
-            return Err(Error::refused(
-                "Refused: transaction control needs a write permission.").because(Reason::Permission).advise(
+            return Err(Error::refused("Refused: transaction control needs a write permission.").because(Reason::Permission).advise(
                 "This source is read-only. Send each query by itself. The operator can allow it \
                  with --permission-mode readwrite.",
             ));
@@ -144,6 +143,7 @@ pub fn require(what: &str, needed: Permissions, granted: Permissions) -> Result<
 pub fn several_statements(second: &str) -> Error {
     let second: String = second.chars().take(30).collect();
     Error::refused(format!(
-        "Refused: a call takes one statement, and another starts at `{second}`. Send multiple statements one by one."
+        "Refused: a call takes one statement, and another starts at `{second}`. Send multiple \
+         statements one by one."
     ))
 }

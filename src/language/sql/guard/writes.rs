@@ -2,7 +2,7 @@
 //! The statement needs whatever either of them finds.
 
 use super::super::facts::Facts;
-use super::super::tree::{Node, Part};
+use super::super::tree::{Node, NodeKind};
 use super::verdict::Verdict;
 use super::{row_filter, scanner};
 use crate::language::Effect;
@@ -14,7 +14,7 @@ pub fn find(facts: &Facts<'_>, first: usize, verdict: &mut Verdict) -> Result<()
     scanner::scan(facts, first, verdict)?;
     if let Some(tree) = &facts.tree {
         tree.walk(&mut |node| {
-            if node.part == Part::Write {
+            if node.kind == NodeKind::Write {
                 judge_write(facts, node, verdict);
             }
             true
@@ -42,12 +42,12 @@ fn judge_merge(facts: &Facts<'_>, merge: &Node, verdict: &mut Verdict) {
         .clone()
         .any(|at| tokens.are(at, &["when", "matched", "then"]));
     let join = merge
-        .all(Part::From)
-        .flat_map(|from| from.all(Part::Clause))
+        .all(NodeKind::From)
+        .flat_map(|from| from.all(NodeKind::Clause))
         .last();
     if let Some(condition) = join.and_then(|clause| clause.children.first())
         && changes_each_match
-        && merge.child(Part::Where).is_none()
+        && merge.child(NodeKind::Where).is_none()
         && row_filter::may_keep_every_row(facts, condition)
     {
         verdict.need_confirm(

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::super::facts::{Facts, StatementKind};
 use super::super::lineage::{Lineage, Origin, SlotId};
 use super::super::tokens::fold;
-use super::super::tree::{Node, Part};
+use super::super::tree::{Node, NodeKind};
 use super::mask_plan::{MaskPlan, PlannedColumn};
 use super::rules::Policy;
 use super::scope::is_also_table;
@@ -140,9 +140,9 @@ pub fn plan(
         .iter()
         .any(|column| taint.columns[column.slot].is_some());
     // A failed write can quote the whole row, and a warning any column that `*` brings.
-    let reads_rows = [Part::Write, Part::Star, Part::WholeTable]
+    let reads_rows = [NodeKind::Write, NodeKind::Star, NodeKind::WholeTable]
         .into_iter()
-        .any(|part| tree.holds(part));
+        .any(|part| tree.contains(part));
     let mut plan = MaskPlan {
         touches_masked: named.is_some()
             || has_masked_result
@@ -193,10 +193,10 @@ pub fn plan_could_quote(column: &str) -> Error {
 fn masked_in_conditions<'l>(query: &Node, taint: &Taint<'l>) -> Option<&'l str> {
     let mut start = query.span.start;
     let items = query
-        .child(Part::Select)
+        .child(NodeKind::Select)
         .into_iter()
-        .flat_map(|select| select.all(Part::Item));
-    for item in items.filter(|item| item.children[0].part == Part::Name) {
+        .flat_map(|select| select.all(NodeKind::Item));
+    for item in items.filter(|item| item.children[0].kind == NodeKind::Name) {
         if let Some(column) = taint.named_in(start..item.span.start) {
             return Some(column);
         }
@@ -274,17 +274,18 @@ fn check_leaks(policy: &Policy, facts: &Facts<'_>, tree: &Node, taint: &Taint<'_
     Ok(())
 }
 
-/// A masked column that is given to a function such as LAST_INSERT_ID, which keeps it for a later call.
+/// A masked column that is given to a function such as LAST_INSERT_ID, which keeps it for a later
+/// call.
 fn kept_in_session<'l>(facts: &Facts<'_>, tree: &Node, taint: &Taint<'l>) -> Option<&'l str> {
     let mut kept = None;
     tree.walk(&mut |node| {
-        let keeps = node.part == Part::Call
+        let keeps = node.kind == NodeKind::Call
             && !node.children.is_empty()
             && facts
                 .profile
                 .guard
                 .session_functions
-                .has(&facts.tokens.folded(node.mark.end - 1));
+                .has(&facts.tokens.folded(node.head.end - 1));
         if keeps {
             kept = kept
                 .or_else(|| taint.named_in(node.span.clone()))

@@ -15,7 +15,7 @@ pub use rules::Policy;
 use super::facts::{Facts, StatementKind};
 use super::guard::Verdict;
 use super::lineage;
-use super::tree::Part;
+use super::tree::NodeKind;
 use crate::model::Result;
 
 impl Policy {
@@ -35,7 +35,7 @@ impl Policy {
             return Ok(MaskPlan::default());
         }
         let tree = match &facts.tree {
-            Some(tree) if !tree.holds(Part::Opaque) && !facts.changes_schema() => tree,
+            Some(tree) if !tree.contains(NodeKind::Opaque) && !facts.changes_schema() => tree,
             _ => {
                 scope::check_by_tokens(self, facts)?;
                 masks::check_by_tokens(self, facts)?;

@@ -49,7 +49,8 @@ impl TablePattern {
             .is_none_or(|pattern| pattern.matches(&fold(name)))
     }
 
-    /// Without SQL, `a.b` may also be a name with a dot in it, or the field `b` of the collection `a`.
+    /// Without SQL, `a.b` may also be a name with a dot in it, or the field `b` of the collection
+    /// `a`.
     pub fn may_mean(&self, table: &TableName) -> bool {
         let is_split =
             |(head, tail): (&str, &str)| self.matches_schema(head) && self.matches_name(tail);
@@ -166,7 +167,8 @@ impl Policy {
         table: &'p Table,
     ) -> impl Iterator<Item = &'p Pattern> {
         let covering = self.masks.iter().filter(|(pattern, column)| {
-            // A view hides where its columns come from, so there a mask's column name alone decides.
+            // A view hides where its columns come from, so there a mask's column name alone
+            // decides.
             pattern.covers(&table.entry.name) || (table.entry.is_view && column.as_str() != "*")
         });
         covering.map(|(_, column)| column)

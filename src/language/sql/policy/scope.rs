@@ -4,7 +4,7 @@ use super::super::facts::Facts;
 use super::super::lineage::{self, Lineage};
 use super::super::table_reference::TableReference;
 use super::super::tokens::fold;
-use super::super::tree::{Node, Part};
+use super::super::tree::{Node, NodeKind};
 use super::super::words::listed;
 use super::rules::Policy;
 use crate::model::{Error, Result, TableName};
@@ -27,8 +27,8 @@ pub fn check(policy: &Policy, facts: &Facts<'_>, tree: &Node, lineage: &Lineage<
     }
     let mut created = Vec::new();
     tree.walk(&mut |node| {
-        if node.part == Part::Stored && !node.mark.is_empty() {
-            created.push(facts.table_at(&node.mark));
+        if node.kind == NodeKind::Stored && !node.head.is_empty() {
+            created.push(facts.table_at(&node.head));
         }
         true
     });
@@ -52,8 +52,8 @@ pub fn is_also_table(facts: &Facts<'_>, lineage: &Lineage<'_>, cte: &TableName) 
 pub fn check_table_functions(policy: &Policy, facts: &Facts<'_>, tree: &Node) -> Result<()> {
     let mut unknown = None;
     tree.walk(&mut |node| {
-        if node.part == Part::TableFunction {
-            let name = facts.tokens.folded(node.mark.end - 1);
+        if node.kind == NodeKind::TableFunction {
+            let name = facts.tokens.folded(node.head.end - 1);
             if !facts.profile.guard.row_functions.has(&name) {
                 unknown = Some(name);
             }
@@ -69,7 +69,8 @@ pub fn check_table_functions(policy: &Policy, facts: &Facts<'_>, tree: &Node) ->
     }
 }
 
-/// For a statement that no tree covers. Only DDL passes, if none of its names is a table out of scope.
+/// For a statement that no tree covers. Only DDL passes, if none of its names is a table out of
+/// scope.
 pub fn check_by_tokens(policy: &Policy, facts: &Facts<'_>) -> Result<()> {
     if policy.tables.is_empty() {
         return Ok(());
@@ -80,7 +81,7 @@ pub fn check_by_tokens(policy: &Policy, facts: &Facts<'_>) -> Result<()> {
             && !listed("delete update", tokens.before(at))
     };
     let is_understood = match &facts.tree {
-        Some(tree) => !tree.holds(Part::Opaque),
+        Some(tree) => !tree.contains(NodeKind::Opaque),
         None => !(0..facts.end).any(reaches_other_tables),
     };
     if !facts.changes_schema() || !is_understood {
@@ -158,7 +159,8 @@ fn check_local_table(policy: &Policy, facts: &Facts<'_>, written: &TableName) ->
         return Ok(());
     }
     Err(Error::refused(format!(
-        "Refused: {} is not among the tables that this source allows (--tables). Call list_tables to see those that are.",
+        "Refused: {} is not among the tables that this source allows (--tables). Call \
+         list_tables to see those that are.",
         written.name
     )))
 }

@@ -1,8 +1,8 @@
 //! Expressions, by precedence.
 
-use super::super::tokens::Kind;
+use super::super::tokens::TokenKind;
 use super::super::words::{self, listed};
-use super::{Node, Parser, Part};
+use super::{Node, NodeKind, Parser};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Level {
@@ -21,8 +21,9 @@ enum Level {
 
 const COMPARISONS: &str =
     "= == <> != ^= < > <= >= <=> like ilike rlike regexp glob match similar between in is";
-const UNITS: &str = "year quarter month week day hour minute second millisecond microsecond years months weeks days \
-    hours minutes seconds year_month day_hour day_minute day_second hour_minute hour_second minute_second";
+const UNITS: &str = "year quarter month week day hour minute second millisecond microsecond \
+    years months weeks days hours minutes seconds year_month day_hour day_minute day_second \
+    hour_minute hour_second minute_second";
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Option<Node> {
@@ -66,7 +67,7 @@ impl Parser<'_> {
             }
             key if listed(COMPARISONS, key) => Level::Comparison,
             ";" | "]" | "}" | "(" | "[" | "{" | "." | ":" | "=>" | ":=" => return None,
-            _ if self.tokens.kind(self.at) == Kind::Symbol => Level::Other,
+            _ if self.tokens.kind(self.at) == TokenKind::Symbol => Level::Other,
             _ => return None,
         })
     }
@@ -75,44 +76,52 @@ impl Parser<'_> {
     fn joins_conditions(&self, floor: Level, left: &Node) -> bool {
         let tokens = self.tokens;
         let is_condition = |node: &Node| {
-            let operator = tokens.key(node.mark.start);
-            node.part == Part::Logic
-                || (matches!(node.part, Part::Infix | Part::Suffix)
+            let operator = tokens.key(node.head.start);
+            node.kind == NodeKind::Logic
+                || (node.kind == NodeKind::Call
+                    && node.children.len() == 1
+                    && listed("isnull exists", operator))
+                || (matches!(node.kind, NodeKind::Infix | NodeKind::Suffix)
                     && (operator == "not" || listed(COMPARISONS, operator)))
         };
-        let mut ahead =
-            std::iter::successors(Some(self.at + 1), |at| Some(tokens.skip(*at))).take(40);
+        // ISNULL with one argument is MySQL's test, and with two SQL Server's COALESCE.
+        let mut arguments = tokens
+            .same_depth(self.at + 3)
+            .take_while(|at| tokens.key(*at) != ")");
+        let is_null_test = self.peek(1) == "isnull" && arguments.all(|at| tokens.key(at) != ",");
+        let starts_test = is_null_test || listed("not exists", self.peek(1));
+        let mut ahead = tokens.same_depth(self.at + 1).take(40);
         let stop = ahead.find(|at| {
             let key = tokens.key(*at);
             matches!(key, "" | "," | ")" | "||" | "&&")
                 || listed(COMPARISONS, key)
                 || words::is_reserved(key)
         });
-        is_condition(left.bare())
+        is_condition(left.unwrapped())
             || (floor == Level::Comparison
-                && stop.is_some_and(|at| listed(COMPARISONS, tokens.key(at))))
+                && (starts_test || stop.is_some_and(|at| listed(COMPARISONS, tokens.key(at)))))
     }
 
     fn logic(&mut self, first: Node, level: Level) -> Option<Node> {
-        let (start, mark, word) = (first.span.start, self.at..self.at + 1, self.key());
+        let (start, head, word) = (first.span.start, self.at..self.at + 1, self.key());
         let mut operands = vec![first];
         while self.eat(word) {
             operands.push(self.above(level)?);
         }
-        self.marked(Part::Logic, start, mark, operands)
+        self.node_with_head(NodeKind::Logic, start, head, operands)
     }
 
     fn infix(&mut self, left: Node, level: Level) -> Option<Node> {
         let (start, operator) = (left.span.start, self.at);
         if self.eat("collate") {
             self.dotted_name()?;
-            return self.marked(Part::Suffix, start, operator..self.at, vec![left]);
+            return self.node_with_head(NodeKind::Suffix, start, operator..self.at, vec![left]);
         }
         if !self.eat_all(&["at", "time", "zone"]) {
             self.at += 1;
         }
-        let (mark, right) = (operator..self.at, self.above(level)?);
-        self.marked(Part::Infix, start, mark, vec![left, right])
+        let (head, right) = (operator..self.at, self.above(level)?);
+        self.node_with_head(NodeKind::Infix, start, head, vec![left, right])
     }
 
     fn comparison(&mut self, left: Node) -> Option<Node> {
@@ -128,25 +137,28 @@ impl Parser<'_> {
             _ => matches!(word, "isnull" | "notnull"),
         };
         if ends {
-            return self.marked(Part::Suffix, start, operator..self.at, vec![left]);
+            return self.node_with_head(NodeKind::Suffix, start, operator..self.at, vec![left]);
         }
         match word {
-            "is" => drop(self.eat_all(&["distinct", "from"])),
+            "is" => self.skip_phrase(&[&["distinct", "from"]]),
             "similar" => self.expect("to")?,
             // SQLite's `IN table` would hide a table.
             "in" if self.key() != "("
-                && !matches!(self.tokens.kind(self.at), Kind::Marker | Kind::Variable) =>
+                && !matches!(
+                    self.tokens.kind(self.at),
+                    TokenKind::Marker | TokenKind::Variable
+                ) =>
             {
                 return None;
             }
             _ => {}
         }
-        let mark = operator..self.at;
+        let head = operator..self.at;
         let mut operands = vec![left, self.above(Level::Comparison)?];
         if (word == "between" && self.eat("and")) || self.eat("escape") {
             operands.push(self.above(Level::Comparison)?);
         }
-        self.marked(Part::Infix, start, mark, operands)
+        self.node_with_head(NodeKind::Infix, start, head, operands)
     }
 
     fn prefixed(&mut self) -> Option<Node> {
@@ -157,7 +169,7 @@ impl Parser<'_> {
             "binary" | "prior"
                 if matches!(
                     self.tokens.kind(start + 1),
-                    Kind::Text | Kind::QuotedName | Kind::Word
+                    TokenKind::Text | TokenKind::QuotedName | TokenKind::Word
                 ) && !words::is_reserved(self.peek(1)) =>
             {
                 Level::Sign
@@ -166,26 +178,39 @@ impl Parser<'_> {
         };
         self.at += 1;
         let operand = self.above(level)?;
-        self.marked(Part::Prefix, start, start..start + 1, vec![operand])
+        self.node_with_head(NodeKind::Prefix, start, start..start + 1, vec![operand])
     }
 
     fn suffixed(&mut self) -> Option<Node> {
         let (start, mut value) = (self.at, self.primary()?);
         loop {
-            let mark = self.at..self.at + 1;
+            let head = self.at..self.at + 1;
             value = if self.eat("::") {
                 let kind = self.type_name()?;
-                self.marked(Part::Cast, start, mark, vec![value, kind])?
+                self.node_with_head(NodeKind::Cast, start, head, vec![value, kind])?
             } else if self.key() == "[" && self.tokens.touches_previous(self.at) {
                 let subscripts = self.brackets()?;
-                self.marked(Part::Infix, start, mark, vec![value, subscripts])?
+                self.node_with_head(NodeKind::Infix, start, head, vec![value, subscripts])?
             } else if self.key() == "." && self.tokens.is_name(self.at + 1) {
                 // To SQLite, `'t'.c` is a column.
-                (self.tokens.kind(self.at - 1) != Kind::Text).then_some(())?;
+                if self.tokens.kind(self.at - 1) == TokenKind::Text {
+                    return None;
+                }
                 self.at += 2;
-                self.marked(Part::Suffix, start, mark, vec![value])?
+                self.node_with_head(NodeKind::Suffix, start, head, vec![value])?
+            } else if listed("-> ->> #> #>>", self.key())
+                && matches!(
+                    self.tokens.kind(self.at + 1),
+                    TokenKind::Text | TokenKind::Number
+                )
+                && self.peek(2) != "::"
+            {
+                // In MySQL and SQLite, a JSON arrow binds more tightly than arithmetic does.
+                self.at += 1;
+                let path = self.primary()?;
+                self.node_with_head(NodeKind::Infix, start, head, vec![value, path])?
             } else if self.eat_all(&["(", "+", ")"]) {
-                self.marked(Part::Suffix, start, mark, vec![value])?
+                self.node_with_head(NodeKind::Suffix, start, head, vec![value])?
             } else {
                 return Some(value);
             };
@@ -200,7 +225,7 @@ impl Parser<'_> {
                 items.push(self.expression()?);
             }
         }
-        self.marked(Part::Group, start, start..start + 1, items)
+        self.node_with_head(NodeKind::Group, start, start..start + 1, items)
     }
 
     fn type_name(&mut self) -> Option<Node> {
@@ -209,35 +234,34 @@ impl Parser<'_> {
         if self.key() == "(" {
             self.pass_parentheses()?;
         }
-        let _ =
-            self.eat_all(&["with", "time", "zone"]) || self.eat_all(&["without", "time", "zone"]);
+        self.skip_phrase(&[&["with", "time", "zone"], &["without", "time", "zone"]]);
         while self.eat_all(&["[", "]"]) {}
-        self.node(Part::Type, start, Vec::new())
+        self.node(NodeKind::Type, start, Vec::new())
     }
 
     pub(super) fn primary(&mut self) -> Option<Node> {
         let (start, key) = (self.at, self.key());
         let next = self.tokens.kind(start + 1);
-        let (part, length) = match self.tokens.kind(start) {
-            Kind::Number | Kind::Text | Kind::Marker | Kind::Variable => (Part::Literal, 1),
-            Kind::Symbol if key == "*" => (Part::Star, 1),
-            Kind::Symbol if key == "[" => return self.brackets(),
-            Kind::Symbol if key == "(" => {
+        let (kind, length) = match self.tokens.kind(start) {
+            TokenKind::Number | TokenKind::Text | TokenKind::Marker | TokenKind::Variable => {
+                (NodeKind::Literal, 1)
+            }
+            TokenKind::Symbol if key == "*" => (NodeKind::Star, 1),
+            TokenKind::Symbol if key == "[" => return self.brackets(),
+            TokenKind::Symbol if key == "(" => {
                 let inside = if self.opens_query() {
                     vec![self.subquery()?]
                 } else {
                     self.enclosed(|parser| parser.list(Self::expression))?
                 };
-                return self.node(Part::Group, start, inside);
+                return self.node(NodeKind::Group, start, inside);
             }
-            Kind::Symbol | Kind::End => return None,
+            TokenKind::Symbol | TokenKind::End => return None,
             _ => match key {
-                "null" | "true" | "false" | "default" => (Part::Literal, 1),
+                "null" | "true" | "false" | "default" => (NodeKind::Literal, 1),
                 "case" => return self.case(),
-                "date" | "time" | "timestamp" | "timestamptz" | "datetime"
-                    if next == Kind::Text =>
-                {
-                    (Part::TypedText, 2)
+                _ if next == TokenKind::Text && listed(words::LITERAL_TYPES, key) => {
+                    (NodeKind::TypedText, 2)
                 }
                 "interval" if self.starts_interval() => return self.interval(),
                 "array" if self.peek(1) == "[" => {
@@ -256,25 +280,25 @@ impl Parser<'_> {
             },
         };
         self.at += length;
-        self.node(part, start, Vec::new())
+        self.node(kind, start, Vec::new())
     }
 
     fn starts_interval(&self) -> bool {
         match self.tokens.kind(self.at + 1) {
-            Kind::Symbol => {
+            TokenKind::Symbol => {
                 self.peek(1) == "-"
                     || (self.peek(1) == "(" && !self.tokens.touches_previous(self.at + 1))
                     || listed(UNITS, self.tokens.key(self.tokens.skip(self.at + 1)))
             }
-            Kind::Word => !words::is_reserved(self.peek(1)),
-            kind => kind != Kind::End,
+            TokenKind::Word => !words::is_reserved(self.peek(1)),
+            kind => kind != TokenKind::End,
         }
     }
 
     fn interval(&mut self) -> Option<Node> {
         let start = self.at;
         self.at += 1;
-        let quoted = self.tokens.kind(self.at) == Kind::Text;
+        let quoted = self.tokens.kind(self.at) == TokenKind::Text;
         let amount = if quoted {
             self.primary()?
         } else {
@@ -289,7 +313,7 @@ impl Parser<'_> {
                 self.at += 1;
             }
         }
-        self.marked(Part::Interval, start, unit..self.at, vec![amount])
+        self.node_with_head(NodeKind::Interval, start, unit..self.at, vec![amount])
     }
 
     fn case(&mut self) -> Option<Node> {
@@ -302,37 +326,38 @@ impl Parser<'_> {
             parts.push(self.expression()?);
         }
         self.expect("end")?;
-        self.node(Part::Case, start, parts)
+        self.node(NodeKind::Case, start, parts)
     }
 
     fn name_or_call(&mut self) -> Option<Node> {
         let name = self.dotted_name()?;
         let start = name.start;
         if self.eat_all(&[".", "*"]) {
-            return self.marked(Part::Star, start, name, Vec::new());
+            return self.node_with_head(NodeKind::Star, start, name, Vec::new());
         }
         if self.key() != "(" || self.tokens.are(self.at, &["(", "+", ")"]) {
-            return self.marked(Part::Name, start, name, Vec::new());
+            return self.node_with_head(NodeKind::Name, start, name, Vec::new());
         }
         let finds = self.tokens.key(start) == "position";
-        let mut children = match self.opens_query() && self.peek(1) != "(" {
-            true => vec![self.subquery()?],
-            false => self.enclosed(|parser| {
-                parser.arguments_above(if finds {
-                    Level::Comparison
-                } else {
-                    Level::Lowest
-                })
-            })?,
+        let mut children = if self.opens_query() && self.peek(1) != "(" {
+            vec![self.subquery()?]
+        } else {
+            // The IN of `POSITION(a IN b)` is no comparison.
+            let floor = if finds {
+                Level::Comparison
+            } else {
+                Level::Lowest
+            };
+            self.enclosed(|parser| parser.arguments_above(floor))?
         };
         loop {
             let clause = self.at;
-            let (part, inside) = if self.eat_all(&["within", "group"]) {
+            let (kind, inside) = if self.eat_all(&["within", "group"]) {
                 children.extend(self.enclosed(|parser| Some(vec![parser.order_by()?]))?);
                 continue;
             } else if self.peek(1) == "(" && self.eat("filter") {
                 (
-                    Part::Filter,
+                    NodeKind::Filter,
                     self.enclosed(|parser| {
                         parser
                             .expect("where")
@@ -341,7 +366,7 @@ impl Parser<'_> {
                 )
             } else if self.eat("over") {
                 (
-                    Part::Over,
+                    NodeKind::Over,
                     if self.key() == "(" {
                         self.enclosed(Self::window)?
                     } else {
@@ -351,9 +376,9 @@ impl Parser<'_> {
             } else if self.eat_all(&["ignore", "nulls"]) || self.eat_all(&["respect", "nulls"]) {
                 continue;
             } else {
-                return self.marked(Part::Call, start, name, children);
+                return self.node_with_head(NodeKind::Call, start, name, children);
             };
-            children.push(self.node(part, clause, inside)?);
+            children.push(self.node(kind, clause, inside)?);
         }
     }
 
@@ -389,11 +414,13 @@ impl Parser<'_> {
                 self.pass_parentheses()?;
             } else {
                 // Oracle's `DEFAULT x ON CONVERSION ERROR` holds a value.
-                (self.key() != "default").then_some(())?;
+                if self.key() == "default" {
+                    return None;
+                }
                 self.at += 1;
             }
         }
-        self.node(Part::Type, start, Vec::new())
+        self.node(NodeKind::Type, start, Vec::new())
     }
 
     pub(super) fn window(&mut self) -> Option<Vec<Node>> {
@@ -409,7 +436,8 @@ impl Parser<'_> {
         }
         while self.key() != ")" {
             if !self.eat_any(
-                "rows range groups between and unbounded preceding following current row exclude ties no others group",
+                "rows range groups between and unbounded preceding following current row exclude \
+                 ties no others group",
             ) {
                 inside.push(self.above(Level::Comparison)?);
             }

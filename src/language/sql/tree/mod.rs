@@ -1,5 +1,5 @@
-//! A statement's structure, in any family's style. Nodes only point at tokens and are never printed,
-//! so that a rewrite can leave the rest of the text as it is. The parser never backtracks.
+//! A statement's structure, in any family's style. Nodes only point at tokens and are never
+//! printed, so that a rewrite can leave the rest of the text as it is. The parser never backtracks.
 
 mod expression;
 mod query;
@@ -8,18 +8,19 @@ mod write;
 
 use std::ops::Range;
 
-use super::tokens::{Kind, Tokens};
+use super::tokens::{TokenKind, Tokens};
 use super::words::{self, listed};
 
 /// Deeper statements get no tree, so that walking one cannot exhaust the stack.
-const TALLEST_TREE: usize = 400;
+const MAX_TREE_HEIGHT: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Part {
-    /// Common tables, a body, then `OrderBy` and the paging clauses.
+/// A node's `head` is the tokens that name it, such as a call's name or an operator.
+pub enum NodeKind {
+    /// CTEs, a body, then `OrderBy` and the paging clauses.
     Query,
-    /// `mark` is its name; `Columns` may precede its statement.
-    Common,
+    /// `head` is its name; `Columns` may precede its statement.
+    Cte,
     /// A list of names in parentheses.
     Columns,
     /// Branches of UNION and its kin.
@@ -37,7 +38,7 @@ pub enum Part {
     DistinctOn,
     /// Sources and join conditions, side by side.
     From,
-    /// `mark` is its name.
+    /// `head` is its name.
     Table,
     Derived,
     TableFunction,
@@ -47,7 +48,7 @@ pub enum Part {
     GroupBy,
     Having,
     OrderBy,
-    /// `mark` is its direction and NULLS clause.
+    /// `head` is its direction and NULLS clause.
     SortKey,
     Limit,
     Offset,
@@ -63,9 +64,9 @@ pub enum Part {
     Star,
     /// `DATE '…'` and the like.
     TypedText,
-    /// `mark` is its unit, if it has one outside the amount.
+    /// `head` is its unit, if it has one outside the amount.
     Interval,
-    /// `mark` is its name. Arguments come first, then `OrderBy`, `Filter` and `Over`.
+    /// `head` is its name. Arguments come first, then `OrderBy`, `Filter` and `Over`.
     Call,
     Filter,
     Over,
@@ -76,7 +77,7 @@ pub enum Part {
     Case,
     /// Expressions in parentheses or brackets.
     Group,
-    /// `mark` is the operator, here and in the next three.
+    /// `head` is the operator, here and in the next three.
     Prefix,
     /// Two operands or, for BETWEEN and ESCAPE, three.
     Infix,
@@ -89,27 +90,31 @@ pub enum Part {
 
 #[derive(Debug)]
 pub struct Node {
-    pub part: Part,
+    pub kind: NodeKind,
     pub span: Range<usize>,
-    pub mark: Range<usize>,
+    pub head: Range<usize>,
     pub alias: Option<usize>,
     pub children: Vec<Node>,
     height: usize,
 }
 
 impl Node {
-    pub fn child(&self, part: Part) -> Option<&Node> {
-        self.children.iter().find(|child| child.part == part)
+    pub fn child(&self, kind: NodeKind) -> Option<&Node> {
+        self.children.iter().find(|child| child.kind == kind)
     }
 
-    pub fn all(&self, part: Part) -> impl Iterator<Item = &Node> {
-        self.children.iter().filter(move |child| child.part == part)
+    pub fn all(&self, kind: NodeKind) -> impl Iterator<Item = &Node> {
+        self.children.iter().filter(move |child| child.kind == kind)
     }
 
     /// A call's arguments.
     pub fn arguments(&self) -> &[Node] {
-        let is_clause =
-            |child: &Node| matches!(child.part, Part::OrderBy | Part::Filter | Part::Over);
+        let is_clause = |child: &Node| {
+            matches!(
+                child.kind,
+                NodeKind::OrderBy | NodeKind::Filter | NodeKind::Over
+            )
+        };
         let start = self
             .children
             .iter()
@@ -119,10 +124,26 @@ impl Node {
         &rest[..rest.iter().position(is_clause).unwrap_or(rest.len())]
     }
 
+    /// The token by which columns refer to a source of FROM: its alias, or a table's own name.
+    pub fn source_name(&self) -> Option<usize> {
+        match self.alias {
+            None if self.kind == NodeKind::Table => Some(self.head.end - 1),
+            alias => alias,
+        }
+    }
+
+    /// The token that names a select item's column: its alias, or a column's own name.
+    pub fn item_name(&self) -> Option<usize> {
+        match self.alias {
+            None if self.children[0].kind == NodeKind::Name => Some(self.children[0].span.end - 1),
+            alias => alias,
+        }
+    }
+
     /// The expression inside any parentheses.
-    pub fn bare(&self) -> &Node {
+    pub fn unwrapped(&self) -> &Node {
         match self.children.as_slice() {
-            [inner] if self.part == Part::Group && self.mark.is_empty() => inner.bare(),
+            [inner] if self.kind == NodeKind::Group && self.head.is_empty() => inner.unwrapped(),
             _ => self,
         }
     }
@@ -134,8 +155,8 @@ impl Node {
         }
     }
 
-    pub fn holds(&self, part: Part) -> bool {
-        self.part == part || self.children.iter().any(|child| child.holds(part))
+    pub fn contains(&self, kind: NodeKind) -> bool {
+        self.kind == kind || self.children.iter().any(|child| child.contains(kind))
     }
 }
 
@@ -217,27 +238,39 @@ impl<'a> Parser<'a> {
         found
     }
 
+    /// Passes over the first of these phrases that stands here, if any does.
+    fn skip_phrase(&mut self, phrases: &[&[&str]]) {
+        for phrase in phrases {
+            if self.eat_all(phrase) {
+                break;
+            }
+        }
+    }
+
     fn expect(&mut self, key: &str) -> Option<()> {
-        self.eat(key).then_some(())
+        if self.eat(key) { Some(()) } else { None }
     }
 
     /// A node from `start` to here.
-    fn node(&self, part: Part, start: usize, children: Vec<Node>) -> Option<Node> {
-        self.marked(part, start, start..start, children)
+    fn node(&self, kind: NodeKind, start: usize, children: Vec<Node>) -> Option<Node> {
+        self.node_with_head(kind, start, start..start, children)
     }
 
-    fn marked(
+    fn node_with_head(
         &self,
-        part: Part,
+        kind: NodeKind,
         start: usize,
-        mark: Range<usize>,
+        head: Range<usize>,
         children: Vec<Node>,
     ) -> Option<Node> {
         let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
-        (height <= TALLEST_TREE).then_some(Node {
-            part,
+        if height > MAX_TREE_HEIGHT {
+            return None;
+        }
+        Some(Node {
+            kind,
             span: start..self.at,
-            mark,
+            head,
             alias: None,
             children,
             height,
@@ -245,7 +278,7 @@ impl<'a> Parser<'a> {
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        if self.depth == TALLEST_TREE {
+        if self.depth == MAX_TREE_HEIGHT {
             return None;
         }
         self.depth += 1;
@@ -276,7 +309,7 @@ impl<'a> Parser<'a> {
         };
         if inside.is_none() || self.at != close {
             self.at = close;
-            inside = Some(vec![self.node(Part::Opaque, open + 1, Vec::new())?]);
+            inside = Some(vec![self.node(NodeKind::Opaque, open + 1, Vec::new())?]);
         }
         self.at += 1;
         inside
@@ -284,24 +317,26 @@ impl<'a> Parser<'a> {
 
     /// Passes over parentheses that hold no query.
     fn pass_parentheses(&mut self) -> Option<()> {
-        let inside = self.at..self.tokens.skip(self.at);
+        let mut inside = self.at..self.tokens.skip(self.at);
         self.expect("(")?;
         self.at = inside.end;
-        inside
-            .into_iter()
-            .all(|at| !matches!(self.tokens.key(at), "select" | "table" | "from"))
-            .then_some(())
+        if inside.any(|at| matches!(self.tokens.key(at), "select" | "table" | "from")) {
+            return None;
+        }
+        Some(())
     }
 
     fn columns(&mut self) -> Option<Node> {
         let start = self.at;
         self.pass_parentheses()?;
-        self.node(Part::Columns, start, Vec::new())
+        self.node(NodeKind::Columns, start, Vec::new())
     }
 
     fn dotted_name(&mut self) -> Option<Range<usize>> {
         let start = self.at;
-        self.tokens.is_name(start).then_some(())?;
+        if !self.tokens.is_name(start) {
+            return None;
+        }
         self.at += 1;
         while self.key() == "." && self.tokens.is_name(self.at + 1) {
             self.at += 2;
@@ -310,18 +345,22 @@ impl<'a> Parser<'a> {
     }
 
     fn alias(&mut self) -> Option<usize> {
-        const CLAUSES: &str = "minus qualify connect start returning option straight_join outer apply pivot unpivot \
-            tablesample lock force use ignore indexed partition output final prewhere settings";
-        let explicit = self.key() == "as" && self.tokens.kind(self.at + 1) != Kind::Symbol;
+        const CLAUSES: &str = "minus qualify connect start returning option straight_join outer \
+            apply pivot unpivot tablesample lock force use ignore indexed partition output final \
+            prewhere settings";
+        let explicit = self.key() == "as" && self.tokens.kind(self.at + 1) != TokenKind::Symbol;
         self.at += usize::from(explicit);
         let fits = match self.tokens.kind(self.at) {
-            Kind::Word => {
+            TokenKind::Word => {
                 explicit || !(words::is_reserved(self.key()) || listed(CLAUSES, self.key()))
             }
-            Kind::Text => explicit || self.tokens.kind(self.at - 1) != Kind::Text,
-            kind => kind == Kind::QuotedName,
+            TokenKind::Text => explicit || self.tokens.kind(self.at - 1) != TokenKind::Text,
+            kind => kind == TokenKind::QuotedName,
         };
-        self.at += usize::from(fits);
-        fits.then(|| self.at - 1)
+        if !fits {
+            return None;
+        }
+        self.at += 1;
+        Some(self.at - 1)
     }
 }

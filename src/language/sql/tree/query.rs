@@ -1,11 +1,11 @@
 //! Queries and their clauses.
 
-use super::super::tokens::Kind;
+use super::super::tokens::TokenKind;
 use super::super::words::listed;
-use super::{Node, Parser, Part};
+use super::{Node, NodeKind, Parser};
 
-const SELECT_MODIFIERS: &str = "all distinct distinctrow unique high_priority straight_join sql_no_cache sql_cache \
-    sql_calc_found_rows sql_small_result sql_big_result sql_buffer_result";
+const SELECT_MODIFIERS: &str = "all distinct distinctrow unique high_priority straight_join \
+    sql_no_cache sql_cache sql_calc_found_rows sql_small_result sql_big_result sql_buffer_result";
 
 impl Parser<'_> {
     pub(super) fn query(&mut self) -> Option<Node> {
@@ -13,7 +13,7 @@ impl Parser<'_> {
         let mut children = Vec::new();
         if self.eat("with") {
             self.eat("recursive");
-            children = self.list(Self::common_table)?;
+            children = self.list(Self::cte)?;
         }
         children.push(match self.key() {
             "insert" | "replace" | "update" | "delete" | "merge" => self.write()?,
@@ -26,10 +26,10 @@ impl Parser<'_> {
             children.push(self.paging()?);
         }
         self.tail()?;
-        self.node(Part::Query, start, children)
+        self.node(NodeKind::Query, start, children)
     }
 
-    fn common_table(&mut self) -> Option<Node> {
+    fn cte(&mut self) -> Option<Node> {
         let name = self.dotted_name().filter(|name| name.len() == 1)?;
         let mut children = Vec::from_iter(if self.key() == "(" {
             Some(self.columns()?)
@@ -40,7 +40,7 @@ impl Parser<'_> {
         self.eat("not");
         self.eat("materialized");
         children.push(self.subquery()?);
-        self.marked(Part::Common, name.start, name, children)
+        self.node_with_head(NodeKind::Cte, name.start, name, children)
     }
 
     /// A query in parentheses, which its span leaves out.
@@ -59,7 +59,7 @@ impl Parser<'_> {
         if branches.len() == 1 {
             branches.pop()
         } else {
-            self.node(Part::SetOperation, start, branches)
+            self.node(NodeKind::SetOperation, start, branches)
         }
     }
 
@@ -70,31 +70,31 @@ impl Parser<'_> {
             "values" | "value" => {
                 self.at += 1;
                 let rows = self.list(Self::expression)?;
-                self.node(Part::Values, start, rows)
+                self.node(NodeKind::Values, start, rows)
             }
             "table" => {
                 self.at += 1;
                 let name = self.dotted_name()?;
-                let table = self.marked(Part::Table, name.start, name, Vec::new())?;
-                self.node(Part::WholeTable, start, vec![table])
+                let table = self.node_with_head(NodeKind::Table, name.start, name, Vec::new())?;
+                self.node(NodeKind::WholeTable, start, vec![table])
             }
             _ => {
                 let inner = self.subquery()?;
-                self.node(Part::Group, start, vec![inner])
+                self.node(NodeKind::Group, start, vec![inner])
             }
         }
     }
 
-    /// `mark` holds the words between SELECT and the first item or TOP.
+    /// `head` holds the words between SELECT and the first item or TOP.
     fn select(&mut self) -> Option<Node> {
         let start = self.at;
         self.at += 1;
-        while self.tokens.kind(self.at) == Kind::Word && self.eat_any(SELECT_MODIFIERS) {}
+        while self.tokens.kind(self.at) == TokenKind::Word && self.eat_any(SELECT_MODIFIERS) {}
         let modifiers = start + 1..self.at;
         let mut children = Vec::new();
         if self.eat("on") {
             let keys = self.enclosed(|parser| parser.list(Self::expression))?;
-            children.push(self.node(Part::DistinctOn, modifiers.end - 1, keys)?);
+            children.push(self.node(NodeKind::DistinctOn, modifiers.end - 1, keys)?);
         }
         children.extend(self.top()?);
         children.extend(self.list(Self::item)?);
@@ -102,33 +102,33 @@ impl Parser<'_> {
             let target = self.at - 1;
             while self.eat_any("temp temporary unlogged table") {}
             let name = self.dotted_name()?;
-            children.push(self.marked(Part::Stored, target, name, Vec::new())?);
+            children.push(self.node_with_head(NodeKind::Stored, target, name, Vec::new())?);
         }
         if self.key() == "from" {
             children.push(self.sources()?);
         }
         loop {
             let clause = self.at;
-            let (part, inside) = if self.eat("where") {
-                (Part::Where, vec![self.expression()?])
+            let (kind, inside) = if self.eat("where") {
+                (NodeKind::Where, vec![self.expression()?])
             } else if self.eat_all(&["group", "by"]) {
                 let keys = self.list(Self::grouping_key)?;
-                let _ = self.eat_all(&["with", "rollup"]) || self.eat_all(&["with", "cube"]);
-                (Part::GroupBy, keys)
+                self.skip_phrase(&[&["with", "rollup"], &["with", "cube"]]);
+                (NodeKind::GroupBy, keys)
             } else if self.eat("having") {
-                (Part::Having, vec![self.expression()?])
+                (NodeKind::Having, vec![self.expression()?])
             } else if self.eat("window") {
-                (Part::Clause, self.list(Self::named_window)?)
+                (NodeKind::Clause, self.list(Self::named_window)?)
             } else if self.eat_any("qualify prewhere")
                 || self.eat_all(&["start", "with"])
                 || self.eat_all(&["connect", "by"])
             {
                 self.eat("nocycle");
-                (Part::Clause, vec![self.expression()?])
+                (NodeKind::Clause, vec![self.expression()?])
             } else {
-                return self.marked(Part::Select, start, modifiers, children);
+                return self.node_with_head(NodeKind::Select, start, modifiers, children);
             };
-            children.push(self.node(part, clause, inside)?);
+            children.push(self.node(kind, clause, inside)?);
         }
     }
 
@@ -136,7 +136,7 @@ impl Parser<'_> {
         self.eat_all(&["grouping", "sets"]);
         if self.key() == "all" && self.peek(1) != "(" {
             self.at += 1;
-            return self.node(Part::Literal, self.at - 1, Vec::new());
+            return self.node(NodeKind::Literal, self.at - 1, Vec::new());
         }
         self.expression()
     }
@@ -145,34 +145,36 @@ impl Parser<'_> {
         let start = self.dotted_name()?.start;
         self.expect("as")?;
         let inside = self.enclosed(Self::window)?;
-        self.node(Part::Over, start, inside)
+        self.node(NodeKind::Over, start, inside)
     }
 
     /// The outer `None` is a failure, the inner one the absence of TOP.
     pub(super) fn top(&mut self) -> Option<Option<Node>> {
         let start = self.at;
-        let counts = matches!(self.tokens.kind(start + 1), Kind::Number | Kind::Marker)
-            || self.peek(1) == "(";
+        let counts = matches!(
+            self.tokens.kind(start + 1),
+            TokenKind::Number | TokenKind::Marker
+        ) || self.peek(1) == "(";
         if !(counts && self.eat("top")) {
             return Some(None);
         }
         let count = self.primary()?;
         self.eat("percent");
         self.eat_all(&["with", "ties"]);
-        self.node(Part::Top, start, vec![count]).map(Some)
+        self.node(NodeKind::Top, start, vec![count]).map(Some)
     }
 
     pub(super) fn item(&mut self) -> Option<Node> {
         let start = self.at;
         let value = self.expression()?;
-        let alias = if value.part == Part::Star {
+        let alias = if value.kind == NodeKind::Star {
             None
         } else {
             self.alias()
         };
         Some(Node {
             alias,
-            ..self.node(Part::Item, start, vec![value])?
+            ..self.node(NodeKind::Item, start, vec![value])?
         })
     }
 
@@ -184,49 +186,54 @@ impl Parser<'_> {
         let keys = self.list(|parser| {
             let key = parser.expression()?;
             parser.eat_any("asc desc");
-            let _ = parser.eat_all(&["nulls", "first"]) || parser.eat_all(&["nulls", "last"]);
-            parser.marked(
-                Part::SortKey,
+            parser.skip_phrase(&[&["nulls", "first"], &["nulls", "last"]]);
+            parser.node_with_head(
+                NodeKind::SortKey,
                 key.span.start,
                 key.span.end..parser.at,
                 vec![key],
             )
         })?;
-        self.node(Part::OrderBy, start, keys)
+        self.node(NodeKind::OrderBy, start, keys)
     }
 
     pub(super) fn paging(&mut self) -> Option<Node> {
         let (start, word) = (self.at, self.key());
         self.at += 1;
-        let (part, amounts) = match word {
-            "limit" if self.eat("all") => (Part::Limit, Vec::new()),
-            "limit" => (Part::Limit, self.list(Self::expression)?),
+        let (kind, amounts) = match word {
+            "limit" if self.eat("all") => (NodeKind::Limit, Vec::new()),
+            "limit" => (NodeKind::Limit, self.list(Self::expression)?),
             "offset" => {
                 let amount = self.expression()?;
                 self.eat_any("row rows");
-                (Part::Offset, vec![amount])
+                (NodeKind::Offset, vec![amount])
             }
             _ => {
-                self.eat_any("first next").then_some(())?;
+                if !self.eat_any("first next") {
+                    return None;
+                }
                 let amount = if listed("row rows", self.key()) {
                     None
                 } else {
                     Some(self.expression()?)
                 };
                 self.eat("percent");
-                (self.eat_any("row rows") && (self.eat("only") || self.eat_all(&["with", "ties"])))
-                    .then_some(())?;
-                (Part::Fetch, Vec::from_iter(amount))
+                if !self.eat_any("row rows")
+                    || !(self.eat("only") || self.eat_all(&["with", "ties"]))
+                {
+                    return None;
+                }
+                (NodeKind::Fetch, Vec::from_iter(amount))
             }
         };
-        self.node(part, start, amounts)
+        self.node(kind, start, amounts)
     }
 
     /// Locks and options, which add nothing to the result.
     fn tail(&mut self) -> Option<()> {
         let locks = self.key() == "for" && listed("update share no key read", self.peek(1));
         if locks || self.key() == "lock" {
-            while self.tokens.kind(self.at) == Kind::Word
+            while self.tokens.kind(self.at) == TokenKind::Word
                 && !listed("select union from", self.key())
             {
                 self.at += 1;

@@ -1,7 +1,7 @@
 //! What stands in FROM.
 
 use super::super::words::listed;
-use super::{Node, Parser, Part, starts_statement};
+use super::{Node, NodeKind, Parser, starts_statement};
 
 impl Parser<'_> {
     /// From the word that introduces them.
@@ -9,7 +9,7 @@ impl Parser<'_> {
         let start = self.at;
         self.at += 1;
         let children = self.joins()?;
-        self.node(Part::From, start, children)
+        self.node(NodeKind::From, start, children)
     }
 
     pub(super) fn joins(&mut self) -> Option<Vec<Node>> {
@@ -19,23 +19,23 @@ impl Parser<'_> {
             if self.key() == "on" && !matches!(self.peek(1), "conflict" | "duplicate") {
                 self.at += 1;
                 let condition = self.expression()?;
-                found.push(self.node(Part::Clause, start, vec![condition])?);
+                found.push(self.node(NodeKind::Clause, start, vec![condition])?);
             } else if self.key() == "using"
                 && self.peek(1) == "("
                 && !starts_statement(self.tokens, self.at + 1)
             {
                 self.at += 1;
                 let columns = self.columns()?;
-                found.push(self.node(Part::SharedColumns, start, vec![columns])?);
+                found.push(self.node(NodeKind::SharedColumns, start, vec![columns])?);
             } else if self.eat(",") {
                 found.extend(self.source()?);
             } else {
                 if self.eat("natural") {
-                    found.push(self.node(Part::SharedColumns, start, Vec::new())?);
+                    found.push(self.node(NodeKind::SharedColumns, start, Vec::new())?);
                 }
                 while self.eat_any("inner left right full outer cross") {}
                 if !self.eat_any("join apply straight_join") {
-                    return (self.at == start).then_some(found);
+                    return if self.at == start { Some(found) } else { None };
                 }
                 found.extend(self.source()?);
             }
@@ -48,19 +48,19 @@ impl Parser<'_> {
         if self.key() == "lateral" || (self.key() == "only" && self.tokens.is_name(start + 1)) {
             self.at += 1;
         }
-        let (part, mark, mut children) = if self.key() == "(" {
+        let (kind, head, mut children) = if self.key() == "(" {
             if !self.opens_query() {
                 return self.enclosed(Self::joins);
             }
-            (Part::Derived, start..start, vec![self.subquery()?])
+            (NodeKind::Derived, start..start, vec![self.subquery()?])
         } else {
             let name = self.dotted_name()?;
             if self.key() == "(" {
                 let arguments = self.enclosed(Self::arguments)?;
                 self.eat_all(&["with", "ordinality"]);
-                (Part::TableFunction, name, arguments)
+                (NodeKind::TableFunction, name, arguments)
             } else {
-                (Part::Table, name, Vec::new())
+                (NodeKind::Table, name, Vec::new())
             }
         };
         if self.eat("partition") {
@@ -73,7 +73,7 @@ impl Parser<'_> {
         children.extend(self.hints()?);
         Some(vec![Node {
             alias,
-            ..self.marked(part, start, mark, children)?
+            ..self.node_with_head(kind, start, head, children)?
         }])
     }
 
@@ -95,7 +95,7 @@ impl Parser<'_> {
             } else if !(self.eat_all(&["not", "indexed"]) || self.eat("final")) {
                 return Some(hints);
             }
-            hints.push(self.node(Part::Clause, start, Vec::new())?);
+            hints.push(self.node(NodeKind::Clause, start, Vec::new())?);
         }
     }
 

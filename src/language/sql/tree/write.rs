@@ -1,7 +1,7 @@
 //! INSERT, UPDATE, DELETE and MERGE.
 
 use super::super::words::listed;
-use super::{Node, Parser, Part, starts_statement};
+use super::{Node, NodeKind, Parser, starts_statement};
 
 impl Parser<'_> {
     pub(super) fn write(&mut self) -> Option<Node> {
@@ -19,13 +19,13 @@ impl Parser<'_> {
         } else {
             vec![self.target()?]
         };
-        children.push(self.node(Part::From, target, targets)?);
+        children.push(self.node(NodeKind::From, target, targets)?);
         loop {
             let clause = self.at;
-            let (part, inside) = match self.key() {
+            let (kind, inside) = match self.key() {
                 "set" => {
                     self.at += 1;
-                    (Part::Stored, self.list(Self::assignment)?)
+                    (NodeKind::Stored, self.list(Self::assignment)?)
                 }
                 "from" | "using" => {
                     children.push(self.sources()?);
@@ -38,24 +38,24 @@ impl Parser<'_> {
                 }
                 "where" => {
                     self.at += 1;
-                    (Part::Where, vec![self.expression()?])
+                    (NodeKind::Where, vec![self.expression()?])
                 }
-                "order" => (Part::Clause, vec![self.order_by()?]),
-                "limit" => (Part::Clause, vec![self.paging()?]),
+                "order" => (NodeKind::Clause, vec![self.order_by()?]),
+                "limit" => (NodeKind::Clause, vec![self.paging()?]),
                 "and" => {
                     self.at += 1;
-                    (Part::Clause, vec![self.expression()?])
+                    (NodeKind::Clause, vec![self.expression()?])
                 }
                 "(" if !starts_statement(self.tokens, clause) => {
-                    (Part::Clause, vec![self.columns()?])
+                    (NodeKind::Clause, vec![self.columns()?])
                 }
                 "select" | "with" | "values" | "value" | "table" | "("
                     if self.tokens.before(clause) != "default" =>
                 {
-                    (Part::Stored, vec![self.nested(Self::query)?])
+                    (NodeKind::Stored, vec![self.nested(Self::query)?])
                 }
                 _ if self.eat_all(&["duplicate", "key", "update"]) => {
-                    (Part::Stored, self.list(Self::assignment)?)
+                    (NodeKind::Stored, self.list(Self::assignment)?)
                 }
                 _ if self.eat_all(&["on", "constraint"]) => {
                     self.dotted_name()?;
@@ -63,16 +63,19 @@ impl Parser<'_> {
                 }
                 _ if self.eat_all(&["overriding", "system", "value"]) => continue,
                 word if listed(
-                    "on conflict do nothing when not matched by source target then insert update delete key default values",
+                    "on conflict do nothing when not matched by source target then insert update \
+                     delete key default values",
                     word,
                 ) =>
                 {
                     self.at += 1;
                     continue;
                 }
-                _ => return self.marked(Part::Write, start, start..start + 1, children),
+                _ => {
+                    return self.node_with_head(NodeKind::Write, start, start..start + 1, children);
+                }
             };
-            children.push(self.node(part, clause, inside)?);
+            children.push(self.node(kind, clause, inside)?);
         }
     }
 
@@ -85,7 +88,7 @@ impl Parser<'_> {
         };
         Some(Node {
             alias,
-            ..self.marked(Part::Table, name.start, name, Vec::new())?
+            ..self.node_with_head(NodeKind::Table, name.start, name, Vec::new())?
         })
     }
 
@@ -96,10 +99,10 @@ impl Parser<'_> {
             self.columns()?
         } else {
             let name = self.dotted_name()?;
-            self.marked(Part::Columns, start, name, Vec::new())?
+            self.node_with_head(NodeKind::Columns, start, name, Vec::new())?
         };
         self.expect("=")?;
         let (operator, value) = (self.at - 1..self.at, self.expression()?);
-        self.marked(Part::Infix, start, operator, vec![target, value])
+        self.node_with_head(NodeKind::Infix, start, operator, vec![target, value])
     }
 }

@@ -1,24 +1,27 @@
 //! Splits text into tokens where the profile's engine would, and refuses text that it might split
 //! elsewhere.
 
-use super::tokens::{Kind, Token, Tokens};
+mod comments;
+mod quotes;
+
+use super::tokens::{Token, TokenKind, Tokens};
 use super::words;
 use crate::model::{Error, Result};
 use crate::profile::syntax::Syntax;
 
-pub const LARGEST_STATEMENT: usize = 1 << 20;
-pub const DEEPEST_NESTING: usize = 1000;
-/// MySQL and MariaDB both run an executable comment up to this version, and differ beyond it.
-const VERSION_THAT_ALWAYS_RUNS: u32 = 50699;
+pub const MAX_STATEMENT_BYTES: usize = 1 << 20;
+pub const MAX_NESTING: usize = 1000;
+
 const LONG_SYMBOLS: [&str; 25] = [
     "->>", "#>>", "<=>", "!~*", "<->", "::", "||", "<=", ">=", "<>", "!=", "^=", "==", "->", "=>",
     ":=", "~*", "!~", "&&", "<<", ">>", "@>", "<@", "#>", "@@",
 ];
 
 pub fn lex<'a>(source: &'a str, syntax: &Syntax) -> Result<Tokens<'a>> {
-    if source.len() > LARGEST_STATEMENT {
+    if source.len() > MAX_STATEMENT_BYTES {
         return Err(Error::refused(format!(
-            "The statement has {} bytes; the limit is {LARGEST_STATEMENT} (1 MB). Split it into smaller ones.",
+            "The statement has {} bytes; the limit is {MAX_STATEMENT_BYTES} (1 MB). Split it \
+             into smaller ones.",
             source.len()
         )));
     }
@@ -99,7 +102,7 @@ impl<'a> Lexer<'a, '_> {
             }
             (b'-', b'-') if self.byte(2) <= b' ' => self.line_comment(false),
             (b'-', b'-') => match syntax.dash_comments_need_space {
-                Some(true) => self.push(Kind::Symbol, 1),
+                Some(true) => self.push(TokenKind::Symbol, 1),
                 known => self.line_comment(known.is_none()),
             },
             (b'#', _) if self.known(syntax.hash_comments, "#", "hash_comments")? => {
@@ -122,7 +125,9 @@ impl<'a> Lexer<'a, '_> {
             (b'.', b'0'..=b'9') if !self.touches_value() => self.number(),
             (b'$', _) => self.dollar(),
             (b'?', _) | (b'@', b'?') => self.question_mark(),
-            (b':', _) if self.starts_named_marker() => self.push(Kind::Marker, 1 + self.letters(1)),
+            (b':', _) if self.starts_named_marker() => {
+                self.push(TokenKind::Marker, 1 + self.letters(1))
+            }
             (b'@', b'@') if self.letters(2) > 0 && !syntax.question_operators => self.variable(2),
             (b'@', _) if self.letters(1) > 0 && !self.touches_value() => self.variable(1),
             (b'\\', _) => Err(self.wrong(
@@ -151,11 +156,11 @@ impl<'a> Lexer<'a, '_> {
     fn follows_value(&self) -> bool {
         let last = self.tokens.len().wrapping_sub(1);
         match self.tokens.kind(last) {
-            Kind::Word => {
+            TokenKind::Word => {
                 self.tokens.before(last) == "." || !words::precedes_value(self.tokens.key(last))
             }
-            Kind::Symbol => matches!(self.tokens.key(last), ")" | "]"),
-            kind => kind != Kind::End,
+            TokenKind::Symbol => matches!(self.tokens.key(last), ")" | "]"),
+            kind => kind != TokenKind::End,
         }
     }
 
@@ -173,7 +178,7 @@ impl<'a> Lexer<'a, '_> {
             .tokens
             .list
             .last()
-            .is_some_and(|last| last.end == self.at && last.kind == Kind::Word);
+            .is_some_and(|last| last.end == self.at && last.kind == TokenKind::Word);
         let length = self.letters(1);
         let quotes = self.byte(1) == b'$' || matches!(self.byte(1 + length), b'\'' | b'&');
         length > 0 && self.subscripts == 0 && !(quotes || after_word || self.touches_value())
@@ -187,7 +192,7 @@ impl<'a> Lexer<'a, '_> {
         Ok(())
     }
 
-    fn push(&mut self, kind: Kind, length: usize) -> Result<()> {
+    fn push(&mut self, kind: TokenKind, length: usize) -> Result<()> {
         let partner = self.tokens.len();
         self.tokens.list.push(Token {
             kind,
@@ -196,160 +201,6 @@ impl<'a> Lexer<'a, '_> {
             partner,
         });
         self.advance(length)
-    }
-
-    fn comment(&mut self, length: usize, doubtful: bool) -> Result<()> {
-        // Drivers look for their escapes, `{…}` and `--(*…*)--`, without always minding comments.
-        let text = &self.rest()[..length];
-        self.tokens.doubtful_comments |=
-            doubtful || text.contains('{') || text.contains("(*") || text.contains("*(");
-        self.tokens.comments.push(self.at..self.at + length);
-        self.advance(length)
-    }
-
-    fn line_comment(&mut self, doubtful: bool) -> Result<()> {
-        let rest = self.rest();
-        let length = rest.find(['\n', '\r']).unwrap_or(rest.len());
-        // Engines disagree on what else ends a line, and on whether a backslash continues one.
-        let lone_return = self.byte(length) == b'\r' && self.byte(length + 1) != b'\n';
-        let odd =
-            rest[..length].contains(|c| c == '\\' || (c != ' ' && c != '\t' && is_odd_space(c)));
-        self.comment(length, doubtful || lone_return || odd)
-    }
-
-    fn block_comment(&mut self) -> Result<()> {
-        let marked =
-            self.byte(2) == b'!' || (self.byte(2).is_ascii_alphabetic() && self.byte(3) == b'!');
-        if marked
-            && self.known(
-                self.syntax.executable_comments,
-                "/*!",
-                "executable_comments",
-            )?
-        {
-            return self.executable_comment();
-        }
-        let (mut length, mut depth, mut inner) = (2, 1, false);
-        while depth > 0 {
-            match (self.byte(length), self.byte(length + 1)) {
-                (0, _) => return Err(self.unclosed("comment")),
-                (b'*', b'/') => (depth, length) = (depth - 1, length + 2),
-                (b'/', b'*')
-                    if self.known(
-                        self.syntax.nested_comments,
-                        "/* in a comment",
-                        "nested_comments",
-                    )? =>
-                {
-                    (depth, length, inner) = (depth + 1, length + 2, true);
-                }
-                (b'/', b'*') => (length, inner) = (length + 1, true),
-                _ => length += 1,
-            }
-        }
-        let quoting_hint = self.byte(2) == b'+' && self.rest()[..length].contains(['\'', '"', '`']);
-        self.comment(length, inner || quoting_hint || self.byte(2) == b'/')
-    }
-
-    /// Its marks count as comments that must go, and what lies between them as code.
-    fn executable_comment(&mut self) -> Result<()> {
-        let digits = self.rest()[3..]
-            .bytes()
-            .take_while(u8::is_ascii_digit)
-            .count();
-        let version = self.rest()[3..3 + digits].parse::<u32>();
-        let runs = digits == 0
-            || (digits == 5 && version.is_ok_and(|version| version <= VERSION_THAT_ALWAYS_RUNS));
-        if self.byte(2) != b'!' || !runs || self.in_executable {
-            return Err(Error::refused(format!(
-                "Refused: whether the executable comment at {} runs depends on the server. Write its content as plain SQL.",
-                self.place()
-            )));
-        }
-        self.in_executable = true;
-        self.comment(3 + digits, true)
-    }
-
-    /// The length up to and with the closing quote, for an opening one at `offset`.
-    fn quoted_length(&self, offset: usize, close: u8, backslashes: bool) -> Option<usize> {
-        let mut length = offset + 1;
-        loop {
-            match self.byte(length) {
-                0 => return None,
-                b'\\' if backslashes => length += 2,
-                byte if byte == close && self.byte(length + 1) == close => length += 2,
-                byte if byte == close => return Some(length + 1),
-                _ => length += 1,
-            }
-        }
-    }
-
-    fn string(&mut self, prefix: usize) -> Result<()> {
-        let (syntax, quote) = (self.syntax, self.byte(prefix));
-        if self.byte(prefix + 1) == quote
-            && self.byte(prefix + 2) == quote
-            && syntax.triple_quoted_strings != Some(false)
-        {
-            return Err(self.ambiguous("three quotes", "triple_quoted_strings"));
-        }
-        let last = self.tokens.len().wrapping_sub(1);
-        let backslashes = match self.byte(0).to_ascii_lowercase() {
-            b'e' if syntax.escape_strings => Some(true),
-            b'r' | b'x' | b'b' | b'u' => None,
-            // A string that continues an E'' string inherits its escapes.
-            _ if syntax.escape_strings && self.tokens.kind(last) == Kind::Text => None,
-            _ => syntax.backslash_escapes,
-        };
-        let length = self.quoted_length(prefix, quote, backslashes == Some(true));
-        if backslashes.is_none() && length != self.quoted_length(prefix, quote, true) {
-            return Err(self.ambiguous("a backslash before a quote", "backslash_escapes"));
-        }
-        self.push(Kind::Text, length.ok_or_else(|| self.unclosed("string"))?)
-    }
-
-    fn q_string(&mut self, prefix: usize) -> Result<()> {
-        let close = match self.byte(prefix + 1) {
-            b'[' => ']',
-            b'(' => ')',
-            b'{' => '}',
-            b'<' => '>',
-            byte if byte.is_ascii_graphic() && byte != b'\'' => char::from(byte),
-            _ => return Err(self.wrong("This q'…' string has an unusual delimiter", "Use q'[…]'")),
-        };
-        let length = self.rest()[prefix + 2..]
-            .find(&format!("{close}'"))
-            .ok_or_else(|| self.unclosed("string"))?;
-        self.push(Kind::Text, prefix + length + 4)
-    }
-
-    fn quoted_name(&mut self, close: u8) -> Result<()> {
-        let length = self
-            .quoted_length(0, close, false)
-            .ok_or_else(|| self.unclosed("quoted name"))?;
-        let (syntax, name) = (self.syntax, &self.rest()[1..length - 1]);
-        if name.contains('\\')
-            && (syntax.backslash_escapes != Some(false) || syntax.backslash_in_names)
-        {
-            return Err(self.ambiguous("a backslash in a quoted name", "backslash_escapes"));
-        }
-        let holds_code = || name.contains(['\'', '"', '(', ';', '-', '/', '#', '$', '[', '{']);
-        if close == b'`' && syntax.backtick_names.is_none() && holds_code() {
-            return Err(self.ambiguous("`", "backtick_names"));
-        }
-        if close == b'"' && name.starts_with('"') && syntax.triple_quoted_strings != Some(false) {
-            return Err(self.ambiguous("three quotes", "triple_quoted_strings"));
-        }
-        // `]]` is an escape on one engine and the name's end on another, and drivers know neither.
-        if close == b']'
-            && name.contains(']')
-            && name.contains(['\'', '"', '`', ';', '(', '-', '/'])
-        {
-            return Err(self.wrong(
-                "This bracketed name could end in two places",
-                "Use double quotes",
-            ));
-        }
-        self.push(Kind::QuotedName, length)
     }
 
     fn word(&mut self, length: usize) -> Result<()> {
@@ -389,7 +240,7 @@ impl<'a> Lexer<'a, '_> {
                 "Use ASCII, or quote the name",
             ));
         }
-        self.push(Kind::Word, length)
+        self.push(TokenKind::Word, length)
     }
 
     fn number(&mut self) -> Result<()> {
@@ -432,14 +283,14 @@ impl<'a> Lexer<'a, '_> {
         {
             return Err(self.wrong("A number runs into a word", "Put a space between them"));
         }
-        self.push(Kind::Number, length)
+        self.push(TokenKind::Number, length)
     }
 
     fn dollar(&mut self) -> Result<()> {
         let rest = self.rest();
         if self.byte(1).is_ascii_digit() {
             return self.push(
-                Kind::Marker,
+                TokenKind::Marker,
                 1 + rest[1..].bytes().take_while(u8::is_ascii_digit).count(),
             );
         }
@@ -453,11 +304,11 @@ impl<'a> Lexer<'a, '_> {
         if self.byte(tag + 1) == b'$' && self.known(known, "a dollar quote", key)? {
             let (quote, body) = rest.split_at(tag + 2);
             let length = body.find(quote).ok_or_else(|| self.unclosed("string"))?;
-            return self.push(Kind::Text, length + 2 * quote.len());
+            return self.push(TokenKind::Text, length + 2 * quote.len());
         }
         match self.letters(0) {
             length if length > 1 && self.syntax.digits_start_names => self.word(length),
-            _ => self.push(Kind::Symbol, 1),
+            _ => self.push(TokenKind::Symbol, 1),
         }
     }
 
@@ -467,41 +318,45 @@ impl<'a> Lexer<'a, '_> {
             let operator = operators
                 .iter()
                 .find(|operator| self.rest().starts_with(**operator));
-            return self.push(Kind::Symbol, operator.map_or(1, |operator| operator.len()));
+            return self.push(
+                TokenKind::Symbol,
+                operator.map_or(1, |operator| operator.len()),
+            );
         }
         match self.byte(0) {
             b'?' => self.push(
-                Kind::Marker,
+                TokenKind::Marker,
                 1 + self.rest()[1..]
                     .bytes()
                     .take_while(u8::is_ascii_digit)
                     .count(),
             ),
-            _ => self.push(Kind::Symbol, 1),
+            _ => self.push(TokenKind::Symbol, 1),
         }
     }
 
     /// Where `@` is an operator, a name after it must stay in sight: the guard looks at both.
     fn variable(&mut self, sigils: usize) -> Result<()> {
         if self.byte(sigils) == b'$' || self.byte(sigils).is_ascii_digit() {
-            return self.push(Kind::Symbol, 1);
+            return self.push(TokenKind::Symbol, 1);
         }
         let mut length = sigils + self.letters(sigils);
         while self.byte(length) == b'.' && self.syntax.digits_start_names {
             length += 1 + self.letters(length + 1);
         }
         match self.byte(length) {
-            b'\'' | b'&' => self.push(Kind::Symbol, 1),
-            _ => self.push(Kind::Variable, length),
+            b'\'' | b'&' => self.push(TokenKind::Symbol, 1),
+            _ => self.push(TokenKind::Variable, length),
         }
     }
 
     fn symbol(&mut self) -> Result<()> {
         let (rest, position) = (self.rest(), self.tokens.len());
         match self.byte(0) {
-            b'(' if self.open.len() == DEEPEST_NESTING => {
+            b'(' if self.open.len() == MAX_NESTING => {
                 return Err(Error::refused(format!(
-                    "The statement nests parentheses more than {DEEPEST_NESTING} deep, which is the limit. Flatten it."
+                    "The statement nests parentheses more than {MAX_NESTING} deep, which is the \
+                     limit. Flatten it."
                 )));
             }
             b'(' => self.open.push(position),
@@ -510,7 +365,7 @@ impl<'a> Lexer<'a, '_> {
                     .open
                     .pop()
                     .ok_or_else(|| self.wrong("A `)` closes nothing", "Remove it"))?;
-                self.push(Kind::Symbol, 1)?;
+                self.push(TokenKind::Symbol, 1)?;
                 (
                     self.tokens.list[open].partner,
                     self.tokens.list[position].partner,
@@ -529,7 +384,7 @@ impl<'a> Lexer<'a, '_> {
             b']' => self.subscripts = self.subscripts.saturating_sub(1),
             b'{' => {
                 if let Some(length) = self.typed_marker() {
-                    return self.push(Kind::Marker, length);
+                    return self.push(TokenKind::Marker, length);
                 }
             }
             b',' | b'.' | b'*' | b';' => {}
@@ -538,11 +393,11 @@ impl<'a> Lexer<'a, '_> {
                     .iter()
                     .find(|symbol| rest.starts_with(**symbol))
                 {
-                    return self.push(Kind::Symbol, symbol.len());
+                    return self.push(TokenKind::Symbol, symbol.len());
                 }
             }
         }
-        self.push(Kind::Symbol, 1)
+        self.push(TokenKind::Symbol, 1)
     }
 
     /// The length of `{name:Type}`.
@@ -553,7 +408,10 @@ impl<'a> Lexer<'a, '_> {
         let is_type = kind
             .trim_start()
             .starts_with(|c: char| c.is_ascii_uppercase());
-        (name > 0 && is_type && kind[length..].starts_with('}')).then_some(name + length + 3)
+        if name == 0 || !is_type || !kind[length..].starts_with('}') {
+            return None;
+        }
+        Some(name + length + 3)
     }
 
     fn known(&self, answer: Option<bool>, what: &str, key: &str) -> Result<bool> {
@@ -562,8 +420,9 @@ impl<'a> Lexer<'a, '_> {
 
     fn ambiguous(&self, what: &str, key: &str) -> Error {
         Error::refused(format!(
-            "Refused: anydb cannot be sure how this database reads {what} at {}. Write it another way or pass the \
-             value in `params`; the operator can name the database with --type, or set syntax.{key} in its profile.",
+            "Refused: anydb cannot be sure how this database reads {what} at {}. Write it \
+             another way or pass the value in `params`; the operator can name the database with \
+             --type, or set syntax.{key} in its profile.",
             self.place()
         ))
     }

@@ -1,28 +1,26 @@
 //! Walks a statement's tree, scope by scope, to build its lineage.
 
+mod expressions;
+
 use std::collections::HashMap;
 
 use super::{Lineage, Mention, Origin, Output, Relation, Slot, SlotId};
 use crate::language::Names;
-use crate::language::sql::quoting::is_plain;
+
 use crate::language::sql::table_reference::{TableReference, identifier};
 use crate::language::sql::tokens::{Tokens, fold};
-use crate::language::sql::tree::{Node, Part};
-use crate::language::sql::words::listed;
+use crate::language::sql::tree::{Node, NodeKind};
+use crate::language::sql::words::{LITERAL_TYPES, listed};
 use crate::model::{Error, Result};
 use crate::profile::syntax::Syntax;
 
 /// Bounds the columns that are looked at: `*` upon `*` can double them at each step.
-const MOST_STEPS: usize = 4_000_000;
-/// Words that stand where names do.
-const NOT_COLUMNS: &str = "current_date current_time current_timestamp localtime localtimestamp sysdate systimestamp \
-    current_user session_user user current_schema rownum level year quarter month week day hour minute second \
-    millisecond microsecond epoch dow isodow doy isoyear weekday dayofyear yy yyyy qq mm dd wk hh mi ss dw date \
-    datetime int integer signed unsigned char utf8 utf8mb4 max";
+const MAX_STEPS: usize = 4_000_000;
+
 /// Words that the tree takes for syntax where an engine that lacks that syntax sees a column.
-const SOMETIMES_SYNTAX: &str = "unique distinctrow high_priority straight_join sql_no_cache sql_cache sql_calc_found_rows \
-    sql_small_result sql_big_result sql_buffer_result top interval binary prior array date time timestamp timestamptz \
-    datetime true false default both leading trailing";
+const SOMETIMES_SYNTAX: &str = "unique distinctrow high_priority straight_join sql_no_cache \
+    sql_cache sql_calc_found_rows sql_small_result sql_big_result sql_buffer_result top interval \
+    binary prior array true false default both leading trailing";
 
 pub fn trace<'t>(
     tokens: &Tokens<'_>,
@@ -35,7 +33,7 @@ pub fn trace<'t>(
         syntax,
         names,
         lineage: Lineage::default(),
-        commons: Vec::new(),
+        ctes: Vec::new(),
         scopes: Vec::new(),
         steps: 0,
         is_recursive: false,
@@ -58,7 +56,7 @@ struct Tracer<'a, 't> {
     syntax: &'a Syntax,
     names: &'a dyn Names,
     lineage: Lineage<'t>,
-    commons: Vec<Relation>,
+    ctes: Vec<Relation>,
     scopes: Vec<Scope>,
     steps: usize,
     /// Whether the WITH that is being read says RECURSIVE.
@@ -77,7 +75,7 @@ impl Relation {
 impl<'t> Tracer<'_, 't> {
     fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
-        if self.steps > MOST_STEPS {
+        if self.steps > MAX_STEPS {
             return Err(Error::refused(
                 "The statement has too many tables and columns to follow. Split it.",
             ));
@@ -90,7 +88,8 @@ impl<'t> Tracer<'_, 't> {
         self.lineage.slots.len() - 1
     }
 
-    fn open(&mut self, inputs: Vec<SlotId>) -> Relation {
+    /// A relation whose columns are unknown, and may show these inputs.
+    fn unknown_relation(&mut self, inputs: Vec<SlotId>) -> Relation {
         Relation {
             rest: Some(self.slot(Origin::Unknown, inputs)),
             ..Relation::default()
@@ -98,18 +97,20 @@ impl<'t> Tracer<'_, 't> {
     }
 
     fn relation(&mut self, node: &'t Node) -> Result<Relation> {
-        match node.part {
-            Part::Query => self.query(node, None),
-            Part::Select | Part::Write => self.select(node, &[]),
-            Part::SetOperation | Part::Values => self.union(node, None),
-            Part::WholeTable => self.table(&node.children[0]),
-            Part::Group if node.children.len() == 1 && node.children[0].part == Part::Query => {
+        match node.kind {
+            NodeKind::Query => self.query(node, None),
+            NodeKind::Select | NodeKind::Write => self.select(node, &[]),
+            NodeKind::SetOperation | NodeKind::Values => self.union(node, None),
+            NodeKind::WholeTable => self.table(&node.children[0]),
+            NodeKind::Group
+                if node.children.len() == 1 && node.children[0].kind == NodeKind::Query =>
+            {
                 self.relation(&node.children[0])
             }
             _ => {
                 // A row of VALUES.
-                let row = node.part == Part::Group
-                    || (node.part == Part::Call && self.tokens.key(node.span.start) == "row");
+                let row = node.kind == NodeKind::Group
+                    || (node.kind == NodeKind::Call && self.tokens.key(node.span.start) == "row");
                 let mut columns = Vec::new();
                 for value in if row {
                     &node.children
@@ -131,30 +132,32 @@ impl<'t> Tracer<'_, 't> {
         }
     }
 
-    /// `common` is the common table that this query defines, and may read.
-    fn query(&mut self, query: &'t Node, common: Option<&'t Node>) -> Result<Relation> {
-        let (visible, mut result) = (self.commons.len(), Relation::default());
+    /// `cte` is the CTE that this query defines, and may read.
+    fn query(&mut self, query: &'t Node, cte: Option<&'t Node>) -> Result<Relation> {
+        let (visible, mut result) = (self.ctes.len(), Relation::default());
         for (position, child) in query.children.iter().enumerate() {
-            match child.part {
-                Part::Common => {
+            match child.kind {
+                NodeKind::Cte => {
                     let body = &child.children[child.children.len() - 1];
                     let outer = self.is_recursive;
                     self.is_recursive = self.tokens.key(query.span.start + 1) == "recursive";
-                    let relation = if body.part == Part::Query {
+                    let relation = if body.kind == NodeKind::Query {
                         self.query(body, Some(child))?
                     } else {
-                        self.open(Vec::new())
+                        self.unknown_relation(Vec::new())
                     };
                     self.is_recursive = outer;
-                    let relation = self.named(relation, child, Some(child.mark.start));
-                    self.commons.push(relation);
+                    let relation = self.named(relation, child, Some(child.head.start));
+                    self.ctes.push(relation);
                 }
-                Part::Select | Part::Write => {
+                NodeKind::Select | NodeKind::Write => {
                     result = self.select(child, &query.children[position + 1..])?;
                     break;
                 }
-                Part::SetOperation => result = self.union(child, common)?,
-                Part::Values | Part::WholeTable | Part::Group => result = self.relation(child)?,
+                NodeKind::SetOperation => result = self.union(child, cte)?,
+                NodeKind::Values | NodeKind::WholeTable | NodeKind::Group => {
+                    result = self.relation(child)?
+                }
                 _ => {
                     self.scopes.push(Scope {
                         sources: Vec::new(),
@@ -165,25 +168,24 @@ impl<'t> Tracer<'_, 't> {
                 }
             }
         }
-        self.commons.truncate(visible);
+        self.ctes.truncate(visible);
         Ok(result)
     }
 
-    fn union(&mut self, node: &'t Node, common: Option<&'t Node>) -> Result<Relation> {
+    fn union(&mut self, node: &'t Node, cte: Option<&'t Node>) -> Result<Relation> {
         let mut result = self.relation(&node.children[0])?;
         self.read_by_position(&result);
         for column in &mut result.columns {
             column.slot = self.slot(Origin::Alias, vec![column.slot]);
         }
-        if let Some(common) = common {
-            let itself = self.named(result.clone(), common, Some(common.mark.start));
-            self.commons.push(itself);
+        if let Some(cte) = cte {
+            let itself = self.named(result.clone(), cte, Some(cte.head.start));
+            self.ctes.push(itself);
             // Without RECURSIVE, most engines read a CTE's own name inside it as a table's.
-            let name =
-                TableReference::read(self.tokens, &common.mark, self.syntax, self.names).name;
+            let name = TableReference::read(self.tokens, &cte.head, self.syntax, self.names).name;
             let reads_itself = |at: usize| {
                 self.tokens.is_name(at)
-                    && self.tokens.folded(at) == self.tokens.folded(common.mark.start)
+                    && self.tokens.folded(at) == self.tokens.folded(cte.head.start)
             };
             if !self.is_recursive && node.span.clone().any(reads_itself) {
                 self.lineage.doubtful_ctes.push(name);
@@ -216,15 +218,15 @@ impl<'t> Tracer<'_, 't> {
             relation.spelling = identifier(self.tokens, alias, self.syntax);
             relation.table = None;
         }
-        if let Some(list) = node.child(Part::Columns) {
+        if let Some(list) = node.child(NodeKind::Columns) {
             let names: Vec<_> = (list.span.start + 1..list.span.end)
                 .filter(|at| matches!(self.tokens.before(*at), "(" | ","))
                 .collect();
             self.read_by_position(&relation);
             // `*` passes over invisible columns, so a name may belong to any of the next few.
             let slots: Vec<_> = relation.columns.iter().map(|column| column.slot).collect();
-            let has_star =
-                node.part != Part::Table && relation.columns.iter().any(|column| column.starred);
+            let has_star = node.kind != NodeKind::Table
+                && relation.columns.iter().any(|column| column.starred);
             let surplus = slots.len().saturating_sub(names.len());
             for (position, (column, name)) in relation.columns.iter_mut().zip(names).enumerate() {
                 column.name = Some(self.tokens.folded(name).into());
@@ -245,16 +247,16 @@ impl<'t> Tracer<'_, 't> {
     }
 
     fn table(&mut self, node: &'t Node) -> Result<Relation> {
-        let name = self.tokens.folded(node.mark.end - 1).into_owned();
-        self.spend(self.commons.len())?;
-        let written = TableReference::read(self.tokens, &node.mark, self.syntax, self.names);
-        if node.mark.len() == 1
-            && let Some(common) = self.commons.iter().rfind(|common| common.name == name)
+        let name = self.tokens.folded(node.head.end - 1).into_owned();
+        self.spend(self.ctes.len())?;
+        let written = TableReference::read(self.tokens, &node.head, self.syntax, self.names);
+        if node.head.len() == 1
+            && let Some(cte) = self.ctes.iter().rfind(|cte| cte.name == name)
         {
-            if common.spelling != written.name.name {
+            if cte.spelling != written.name.name {
                 self.lineage.doubtful_ctes.push(written.name);
             }
-            return Ok(common.clone());
+            return Ok(cte.clone());
         }
         let mut found = if written.other_database.is_some() {
             Vec::new()
@@ -280,7 +282,7 @@ impl<'t> Tracer<'_, 't> {
             relation.table = Some(table);
         }
         if relation.columns.is_empty() {
-            relation = self.open(Vec::new());
+            relation = self.unknown_relation(Vec::new());
             found.clear();
         }
         self.spend(relation.columns.len())?;
@@ -300,16 +302,16 @@ impl<'t> Tracer<'_, 't> {
     /// `after` are the query's later clauses, which see the same names.
     fn select(&mut self, select: &'t Node, after: &'t [Node]) -> Result<Relation> {
         self.scopes.push(Scope::default());
-        let sources = || select.all(Part::From).flat_map(|from| &from.children);
+        let sources = || select.all(NodeKind::From).flat_map(|from| &from.children);
         for source in sources() {
-            let relation = match source.part {
-                Part::Table => self.table(source)?,
-                Part::Derived => self.relation(&source.children[0])?,
-                Part::TableFunction => {
+            let relation = match source.kind {
+                NodeKind::Table => self.table(source)?,
+                NodeKind::Derived => self.relation(&source.children[0])?,
+                NodeKind::TableFunction => {
                     let inputs = self.inputs(source)?;
                     Relation {
-                        name: self.tokens.folded(source.mark.end - 1).into_owned(),
-                        ..self.open(inputs)
+                        name: self.tokens.folded(source.head.end - 1).into_owned(),
+                        ..self.unknown_relation(inputs)
                     }
                 }
                 _ => continue,
@@ -317,23 +319,23 @@ impl<'t> Tracer<'_, 't> {
             let relation = self.named(relation, source, source.alias);
             self.scope().sources.push(relation);
         }
-        let merges = sources().any(|source| source.part == Part::SharedColumns);
-        for shared in sources().filter(|source| source.part == Part::SharedColumns) {
+        let merges = sources().any(|source| source.kind == NodeKind::SharedColumns);
+        for shared in sources().filter(|source| source.kind == NodeKind::SharedColumns) {
             self.find_joined(shared)?;
         }
         let result = self.items(select, merges)?;
-        let conditions = sources().filter(|source| source.part == Part::Clause);
+        let conditions = sources().filter(|source| source.kind == NodeKind::Clause);
         for clause in select
             .children
             .iter()
-            .filter(|child| !matches!(child.part, Part::Item | Part::From))
+            .filter(|child| !matches!(child.kind, NodeKind::Item | NodeKind::From))
             .chain(conditions)
             .chain(after)
         {
             let inputs = self.inputs(clause)?;
-            if clause.part == Part::Stored {
+            if clause.kind == NodeKind::Stored {
                 self.lineage.stored.extend(inputs);
-                if select.part == Part::Select {
+                if select.kind == NodeKind::Select {
                     self.read_by_position(&result);
                     self.lineage.stored.extend(result.slots());
                 }
@@ -382,7 +384,7 @@ impl<'t> Tracer<'_, 't> {
             column
                 .name
                 .as_ref()
-                .is_some_and(|name| listed(SOMETIMES_SYNTAX, name))
+                .is_some_and(|name| listed(SOMETIMES_SYNTAX, name) || listed(LITERAL_TYPES, name))
         };
         for column in columns.filter(is_keyword).cloned().collect::<Vec<_>>() {
             self.spend(select.span.len())?;
@@ -400,11 +402,10 @@ impl<'t> Tracer<'_, 't> {
 
     fn items(&mut self, select: &'t Node, merges: bool) -> Result<Relation> {
         let (mut result, mut values, mut uncertain) = (Relation::default(), Vec::new(), false);
-        for item in select.all(Part::Item) {
+        for item in select.all(NodeKind::Item) {
             let value = &item.children[0];
-            if value.part == Part::Star {
-                let qualifier =
-                    (!value.mark.is_empty()).then(|| self.tokens.folded(value.mark.end - 1));
+            if value.kind == NodeKind::Star {
+                let qualifier = value.head.clone().last().map(|at| self.tokens.folded(at));
                 let is_meant =
                     |source: &&Relation| qualifier.as_ref().is_none_or(|name| source.name == *name);
                 let meant: Vec<_> = self
@@ -434,18 +435,16 @@ impl<'t> Tracer<'_, 't> {
                 self.spend(8 * (result.columns.len() - before))?;
                 continue;
             }
-            let named = item
-                .alias
-                .or_else(|| (value.part == Part::Name).then(|| value.span.end - 1));
+            let named = item.item_name();
             let slot = self.slot(Origin::Value(value), Vec::new());
             let output = Output {
                 name: named.map(|at| self.tokens.folded(at).into()),
                 slot,
                 starred: false,
             };
-            self.scope()
-                .aliases
-                .extend(item.alias.map(|_| output.clone()));
+            if item.alias.is_some() {
+                self.scope().aliases.push(output.clone());
+            }
             result.columns.push(output);
             values.push((slot, value));
         }
@@ -464,189 +463,5 @@ impl<'t> Tracer<'_, 't> {
         outer
             .flat_map(|scope| &scope.sources)
             .any(|source| Some(source.name.as_str()) == name)
-    }
-
-    /// Every column in sight, or those of the sources with this name.
-    fn everything(&mut self, name: Option<&str>) -> Result<Vec<SlotId>> {
-        let sources = self.scopes.iter().flat_map(|scope| &scope.sources);
-        let slots: Vec<_> = sources
-            .filter(|source| name.is_none_or(|name| source.name == name))
-            .flat_map(Relation::slots)
-            .collect();
-        self.lineage.reads_unnamed_columns = true;
-        self.spend(slots.len())?;
-        Ok(slots)
-    }
-
-    /// The slots whose values can show in this expression's value.
-    fn inputs(&mut self, node: &'t Node) -> Result<Vec<SlotId>> {
-        let mut inputs = Vec::new();
-        let read_unnamed_columns = self.lineage.reads_unnamed_columns;
-        match node.part {
-            Part::Name => inputs.push(self.name(node)?),
-            Part::Query => {
-                let relation = self.relation(node)?;
-                if self.tokens.before(node.span.start.wrapping_sub(1)) != "exists" {
-                    self.read_by_position(&relation);
-                }
-                inputs.extend(relation.slots());
-            }
-            Part::Star if node.mark.is_empty() => inputs = self.everything(None)?,
-            Part::Star => inputs = self.everything(Some(&self.tokens.folded(node.mark.end - 1)))?,
-            _ => {
-                for child in &node.children {
-                    inputs.extend(self.inputs(child)?);
-                }
-            }
-        }
-        if matches!(node.part, Part::Call | Part::TableFunction) {
-            inputs.extend(self.implied_by(node)?);
-        }
-        let word = self.tokens.key(node.mark.start);
-        let only_counts = match node.part {
-            Part::Call => node.mark.len() == 1 && matches!(word, "count" | "count_big" | "exists"),
-            Part::Suffix => word == "is" && self.tokens.key(node.mark.end - 1) == "null",
-            part => part == Part::Filter,
-        };
-        if only_counts {
-            inputs.clear();
-            if node.children.iter().all(|child| child.part == Part::Star) {
-                self.lineage.reads_unnamed_columns = read_unnamed_columns;
-            }
-        }
-        Ok(inputs)
-    }
-
-    /// What a call reads besides its arguments: `phone.upper()`, `COLUMNS('ph.*')`.
-    fn implied_by(&mut self, call: &Node) -> Result<Vec<SlotId>> {
-        let mut slots = Vec::new();
-        if self.tokens.folded(call.mark.end - 1) == "columns" {
-            slots = self.everything(None)?;
-            self.lineage.unplaced.extend(&slots);
-        }
-        for qualifier in (call.mark.start..call.mark.end - 1).step_by(2) {
-            let name = self.tokens.folded(qualifier);
-            let steps = self
-                .scopes
-                .iter()
-                .flat_map(|scope| &scope.sources)
-                .map(|source| source.columns.len())
-                .sum();
-            let sources = self.scopes.iter().flat_map(|scope| &scope.sources);
-            let aliases = self.scopes.iter().flat_map(|scope| &scope.aliases);
-            let columns = sources
-                .clone()
-                .flat_map(|source| &source.columns)
-                .chain(aliases);
-            let is_meant = |column: &&Output| column.name.as_deref().is_none_or(|own| own == name);
-            slots.extend(columns.filter(is_meant).map(|column| column.slot));
-            slots.extend(sources.filter_map(|source| source.rest));
-            if qualifier + 3 == call.mark.end {
-                slots.extend(self.everything(Some(&name))?);
-            }
-            self.spend(steps)?;
-        }
-        self.lineage.implied.extend(&slots);
-        Ok(slots)
-    }
-
-    fn name(&mut self, node: &'t Node) -> Result<SlotId> {
-        let (tokens, last) = (self.tokens, node.span.end - 1);
-        let name = tokens.folded(last);
-        let qualifier = (node.span.len() > 1).then(|| tokens.folded(last - 2));
-        let has_name = |column: &&Output| column.name.as_deref() == Some(&*name);
-        let (mut matches, mut doubts, mut steps) = (Vec::new(), Vec::new(), 1);
-        for scope in self.scopes.iter().rev() {
-            for source in scope
-                .sources
-                .iter()
-                .filter(|source| qualifier.as_ref().is_none_or(|name| source.name == *name))
-            {
-                let before = matches.len();
-                matches.extend(
-                    source
-                        .columns
-                        .iter()
-                        .filter(has_name)
-                        .map(|column| column.slot),
-                );
-                let certain = matches[before..]
-                    .iter()
-                    .any(|slot| self.is_certain(*slot, last));
-                if matches.len() == before || !is_plain(&name) {
-                    doubts.extend(
-                        source
-                            .columns
-                            .iter()
-                            .filter(|column| column.name.is_none())
-                            .map(|column| column.slot),
-                    );
-                }
-                doubts.extend(source.rest);
-                // A whole row, or a function of one: `c` and `c.to_json`.
-                if !certain
-                    && (source.name == name || (qualifier.is_some() && matches.len() == before))
-                {
-                    doubts.extend(source.slots());
-                    self.lineage.reads_unnamed_columns = true;
-                }
-                if let (Some(table), Some(_)) = (&source.table, &qualifier) {
-                    self.lineage.qualifiers.insert(last - 2, table.clone());
-                }
-                steps += source.columns.len();
-            }
-            matches.extend(
-                scope
-                    .aliases
-                    .iter()
-                    .filter(|_| qualifier.is_none())
-                    .filter(has_name)
-                    .map(|alias| alias.slot),
-            );
-            steps += scope.aliases.len() + scope.sources.len();
-        }
-        self.spend(steps)?;
-        // An item's own alias is no meaning of the name in it.
-        matches.retain(
-            |slot| !matches!(self.lineage.slots[*slot].origin, Origin::Value(value) if value.span.contains(&last)),
-        );
-        let origin = if matches.is_empty() {
-            Origin::Unknown
-        } else {
-            Origin::Alias
-        };
-        let is_keyword = listed(NOT_COLUMNS, tokens.key(node.span.start)) && qualifier.is_none();
-        if let Some(qualifier) = &qualifier {
-            // A field of a column, as in `address.city`.
-            let sources = self.scopes.iter().flat_map(|scope| &scope.sources);
-            let columns = sources
-                .flat_map(|source| &source.columns)
-                .filter(|column| column.name.as_deref() == Some(&**qualifier));
-            doubts.extend(columns.map(|column| column.slot));
-        }
-        let is_source = |name: &str| {
-            self.scopes
-                .iter()
-                .flat_map(|scope| &scope.sources)
-                .any(|source| source.name == name)
-        };
-        let explained = is_keyword
-            || is_source(qualifier.as_deref().unwrap_or(&name))
-            || qualifier.as_deref() == Some("excluded");
-        if (matches.is_empty() && !explained) || node.span.len() > 5 {
-            doubts.extend(self.everything(None)?);
-        }
-        matches.extend(doubts);
-        let slot = self.slot(origin, matches);
-        self.lineage.names.insert(node.span.start, slot);
-        Ok(slot)
-    }
-
-    /// Whether the name at this token is surely that column, whatever the rules of letter case.
-    fn is_certain(&self, slot: SlotId, token: usize) -> bool {
-        let Origin::Column(table, position) = &self.lineage.slots[slot].origin else {
-            return false;
-        };
-        table.columns[*position].name == identifier(self.tokens, token, self.syntax)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::super::tree::{Node, Part};
-use super::super::words::listed;
-use super::formats;
-use super::rewriter::Rewriter;
-use super::spell::Sql;
-use super::types::Type;
-use super::vocabulary::{self, Families, IDIOMS};
+use super::super::date_codes;
+use super::super::expression::{Sql, iso_moment};
+use super::super::rewriter::Rewriter;
+use super::super::speller::dates;
+use super::super::value_type::Type;
+use super::super::vocabulary::{self, Families, IDIOMS};
+use crate::language::sql::tree::{Node, NodeKind};
+use crate::language::sql::words::listed;
 
 /// A cast to a string type shorter than this is taken to be meant to cut.
 const SHORT_TEXT: i64 = 20;
@@ -54,9 +55,11 @@ impl Rewriter<'_> {
             ["timestamp", "without", "time", "zone"] => "timestamp".to_owned(),
             _ => words.join("-"),
         };
-        let sized = (!sizes.is_empty())
-            .then(|| IDIOMS.types.get_key_value(&format!("{name}/n")))
-            .flatten();
+        let sized = if sizes.is_empty() {
+            None
+        } else {
+            IDIOMS.types.get_key_value(&format!("{name}/n"))
+        };
         let (key, (families, kind)) = sized.or_else(|| IDIOMS.types.get_key_value(&name))?;
         Some(TypeName {
             key,
@@ -70,22 +73,21 @@ impl Rewriter<'_> {
         let [value, kind] = cast.children.as_slice() else {
             return None;
         };
-        if self.interval(cast).is_some() {
+        if self.analysis.interval(cast).is_some() {
             return None;
         }
-        let taken = self.takes("double-colon");
+        let taken = self.check_form("double-colon");
         self.cast(value, kind.span.clone(), !taken)
     }
 
     /// With `forced`, the syntax is foreign, so that the result is a cast in any case.
     pub fn cast(&mut self, value: &Node, written: Range<usize>, forced: bool) -> Option<Sql> {
         let plain = |this: &Self| {
-            let text = format!(
-                "CAST({} AS {})",
-                this.sql(value).text,
-                this.tokens.slice(written.clone())
-            );
-            forced.then(|| Sql::new(text, Type::Unknown))
+            if !forced {
+                return None;
+            }
+            let (value, kind) = (this.sql(value).text, this.tokens.slice(written.clone()));
+            Some(Sql::new(format!("CAST({value} AS {kind})"), Type::Unknown))
         };
         let Some(name) = self.type_name(written.clone()) else {
             return plain(self);
@@ -97,62 +99,64 @@ impl Rewriter<'_> {
         // The lists tell `char` from `char/n`, so the count is not left out here.
         let key = format!("cast-{}", name.key.replace("/n", "-n"));
         let cuts = name.kind == "text" && name.sizes.first().is_some_and(|size| *size < SHORT_TEXT);
-        let keeps_fraction = by_colons || self.habit("unscaled-numeric") == Some(true);
-        let taken = (vocabulary::has(self.dialect, &key, name.families) || self.gets_a_try(&key))
-            && (!cuts || self.allows("cast-cuts"))
-            && !(name.kind == "number" && keeps_fraction && !self.allows("unscaled-numeric"));
+        let keeps_fraction =
+            by_colons || self.analysis.source_has("unscaled-numeric") == Some(true);
+        let taken = (vocabulary::has(self.target.dialect, &key, name.families)
+            || self.target.tries_first(&key))
+            && (!cuts || self.target.accepts("cast-cuts"))
+            && !(name.kind == "number"
+                && keeps_fraction
+                && !self.target.accepts("unscaled-numeric"));
         // Where DATE holds a time of day, two casts to it are how a difference in days is written.
         let subtracted = self.parent().is_some_and(|parent| {
-            parent.part == Part::Infix && self.tokens.key(parent.mark.start) == "-"
+            parent.kind == NodeKind::Infix && self.tokens.key(parent.head.start) == "-"
         });
         let taken = taken
             || (name.kind == "date"
                 && subtracted
-                && !self.thorough
-                && self.has("difference-in-days"));
-        self.note(name.families, taken);
-        let mut truncates = name.kind != "rounded" && self.as_meant("cast-truncates");
+                && !self.is_translating
+                && self.target.supports("difference-in-days"));
+        self.note_idiom(&key, name.families, taken);
+        let mut truncates = name.kind != "rounded" && self.analysis.as_meant("cast-truncates");
         let mut differs = false;
         if name.kind == "int"
-            && matches!(self.type_of(value), Type::Decimal | Type::Float)
-            && !self.is_whole(value)
+            && matches!(self.analysis.type_of(value), Type::Decimal | Type::Float)
+            && !self.analysis.is_whole(value)
         {
             truncates &= !forced;
-            differs = truncates != self.has("cast-truncates");
-            if !forced && (truncates || !by_colons) && self.habit("cast-truncates").is_none() {
+            differs = truncates != self.target.supports("cast-truncates");
+            if !forced
+                && (truncates || !by_colons)
+                && self.analysis.source_has("cast-truncates").is_none()
+            {
                 let verb = if truncates {
                     "drops the fraction"
                 } else {
                     "rounds"
                 };
-                self.warn(&format!(
-                    "A cast to an integer {verb} on this database, unlike on some. ROUND or FLOOR is explicit."
+                self.findings.warn(&format!(
+                    "A cast to an integer {verb} on this database, unlike on some. ROUND or \
+                     FLOOR is explicit."
                 ));
             }
         }
         let undoes_cast =
-            name.kind == "date" && self.is_changed(value) && self.sql(value).date.is_some();
+            name.kind == "date" && self.draft.is_changed(value) && self.sql(value).date.is_some();
         if taken && !differs && !forced && !undoes_cast {
             return None;
         }
         let rewrite = self
             .converted(self.sql(value), &name, truncates)
             .or_else(|| plain(self));
-        self.or_stuck(name.key, rewrite)
-    }
-
-    fn is_whole(&self, value: &Node) -> bool {
-        let value = value.bare();
-        value.part == Part::Call
-            && (matches!(
-                self.key(value),
-                "floor" | "ceil" | "ceiling" | "extract" | "date_part"
-            ) || (matches!(self.key(value), "round" | "trunc") && value.arguments().len() == 1))
+        self.findings.or_untranslated(name.key, rewrite)
     }
 
     /// Where FLOOR and its kin give a float, its text would end in `.0`.
     pub fn fit_whole_number(&mut self, node: &Node) {
-        if node.part != Part::Call || !self.thorough || !self.has("whole-floats") {
+        if node.kind != NodeKind::Call
+            || !self.is_translating
+            || !self.target.supports("whole-floats")
+        {
             return;
         }
         let is_rounded = match node.arguments() {
@@ -164,16 +168,16 @@ impl Rewriter<'_> {
             _ => false,
         };
         let computes = |holder: &&&Node| {
-            holder.part == Part::Group
-                || (holder.part == Part::Infix
-                    && listed("+ - *", self.tokens.key(holder.mark.start)))
+            holder.kind == NodeKind::Group
+                || (holder.kind == NodeKind::Infix
+                    && listed("+ - *", self.tokens.key(holder.head.start)))
         };
         let holder = self.ancestors.iter().rfind(|holder| !computes(holder));
         if is_rounded
-            && !self.type_of(node).is_moment()
-            && self.habit("whole-floats") == Some(false)
+            && !self.analysis.type_of(node).is_moment()
+            && self.analysis.source_has("whole-floats") == Some(false)
             && holder.is_some_and(|holder| {
-                holder.part != Part::Case && self.type_of(holder) == Type::Text
+                holder.kind != NodeKind::Case && self.analysis.type_of(holder) == Type::Text
             })
             && let Some(whole) = self.speller.apply("whole_part", &[self.sql(node)])
         {
@@ -197,7 +201,10 @@ impl Rewriter<'_> {
             "decimal" => return speller.apply("to_decimal", &[value, size(0), size(1)]),
             "number" => "to_number",
             "float" => "to_float",
-            "text" if value.kind.is_truth() && self.habit("double-colon") == Some(true) => {
+            "text"
+                if value.kind.is_truth()
+                    && self.analysis.source_has("truth-as-words") == Some(true) =>
+            {
                 let words = "CASE WHEN {0} THEN 'true' WHEN NOT {0} THEN 'false' END";
                 return Some(speller.fill(words, &[value])?.of(Type::Text));
             }
@@ -237,11 +244,13 @@ impl Rewriter<'_> {
 
     pub fn convert(&mut self, call: &Node) -> Option<Sql> {
         let nodes = call.arguments();
-        let last = self
-            .type_name(nodes[1].span.clone())
-            .filter(|_| nodes.len() == 2 && self.type_name(nodes[0].span.clone()).is_none());
-        let type_first = last.is_none();
-        let name = last.or_else(|| self.type_name(nodes[0].span.clone()))?;
+        let first = self.type_name(nodes[0].span.clone());
+        let type_first = first.is_some();
+        let name = match first {
+            Some(name) => name,
+            None if nodes.len() == 2 => self.type_name(nodes[1].span.clone())?,
+            None => return None,
+        };
         let mut value = self.sql(&nodes[usize::from(type_first)]);
         if let Some(style) = nodes.get(2) {
             let short =
@@ -251,11 +260,11 @@ impl Rewriter<'_> {
                 126 | 127 if short => "%FT%T",
                 style => STYLES.iter().find(|(number, _)| *number == style)?.1,
             };
-            let pieces = formats::read(codes, formats::MYSQL)?;
+            let pieces = date_codes::read(codes, date_codes::MYSQL)?;
             value = match (name.kind, value.kind) {
-                ("text", _) => formats::format(&self.speller, &value, &pieces)?,
+                ("text", _) => dates::format(&self.speller, &value, &pieces)?,
                 ("date" | "timestamp", Type::Text) if !codes.starts_with("%F") => {
-                    formats::parse(&self.speller, &value, &pieces)?
+                    dates::parse(&self.speller, &value, &pieces)?
                 }
                 _ => value,
             };
@@ -271,13 +280,13 @@ impl Rewriter<'_> {
             _ => return None,
         };
         let text = self.tokens.unquoted(node.span.start + 1);
-        if self.takes(form)
+        if self.check_form(form)
             && self.key(node) != "datetime"
-            && (text.len() > 10 || wanted == "date" || !self.thorough)
+            && (text.len() > 10 || wanted == "date" || !self.is_translating)
         {
             return None;
         }
-        super::spell::iso_moment(&text)?;
+        iso_moment(&text)?;
         self.speller.coerce(&self.speller.string(&text), wanted)
     }
 }

@@ -1,172 +1,22 @@
 //! Writes a portable operation in the engine's spelling.
 
+mod built_in;
+pub mod dates;
+
 use std::cell::Cell;
 
-use super::super::lexer::LARGEST_STATEMENT;
-use super::super::quoting::quote_text;
-use super::formats;
-use super::types::Type;
+use super::expression::{Sql, iso_moment, outside};
+use super::value_type::Type;
 use super::vocabulary::{IDIOMS, OPERATIONS};
+use crate::language::sql::lexer::MAX_STATEMENT_BYTES;
+use crate::language::sql::quoting::quote_text;
 use crate::profile::Profile;
 use crate::profile::dialect::Dialect;
 
 /// A profile's templates can refer to each other in a circle.
-const DEEPEST_EXPANSION: usize = 40;
-const MOST_COMPARED: usize = 8;
-const MOST_PARTS: i64 = 5;
-/// Templates repeat their arguments, so nested calls can double the text at each level.
-const MOST_BYTES: usize = 64 * LARGEST_STATEMENT;
-
-/// An expression in the engine's dialect.
-#[derive(Debug, Clone, Default)]
-pub struct Sql {
-    pub text: String,
-    pub kind: Type,
-    /// Whether it can stand beside an operator without parentheses.
-    pub atomic: bool,
-    /// The value of a string literal or a text parameter.
-    pub constant: Option<String>,
-    /// For a date that was made a timestamp, the date.
-    pub date: Option<Box<Sql>>,
-}
-
-impl Sql {
-    pub fn new(text: impl Into<String>, kind: Type) -> Self {
-        let text = text.into();
-        Self {
-            atomic: is_atomic(&text),
-            text,
-            kind,
-            ..Self::default()
-        }
-    }
-
-    pub fn int(number: i64) -> Self {
-        Self::new(number.to_string(), Type::Int)
-    }
-
-    pub fn as_int(&self) -> Option<i64> {
-        self.constant
-            .as_ref()
-            .unwrap_or(&self.text)
-            .trim()
-            .parse()
-            .ok()
-    }
-
-    #[must_use]
-    pub fn of(self, kind: Type) -> Self {
-        Self { kind, ..self }
-    }
-
-    pub fn operand(&self) -> String {
-        if self.atomic {
-            self.text.clone()
-        } else {
-            format!("({})", self.text)
-        }
-    }
-
-    pub fn times(&self, factor: i64) -> Self {
-        match self.as_int().and_then(|number| number.checked_mul(factor)) {
-            Some(product) => Self::int(product),
-            None if factor == 1 => self.clone(),
-            None if factor == -1 => Self::new(format!("-{}", self.operand()), self.kind),
-            None => Self::new(
-                format!("{} * {}", self.operand(), Self::int(factor).operand()),
-                self.kind,
-            ),
-        }
-    }
-}
-
-/// The bytes that stand outside quotes and parentheses, the outermost of which count as outside.
-fn outside(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let (mut depth, mut quote) = (0, None);
-    text.bytes().enumerate().filter(move |(_, byte)| {
-        match (quote, *byte) {
-            (Some(open), byte) => quote = quote.filter(|_| byte != open),
-            (None, b'\'' | b'"' | b'`') => quote = Some(*byte),
-            (None, b'(') => {
-                depth += 1;
-                return depth == 1;
-            }
-            (None, b')') => {
-                depth -= 1;
-                return depth == 0;
-            }
-            _ => return depth == 0,
-        }
-        false
-    })
-}
-
-/// Tests texts for NULL where `''` is NULL too, so it leaves out those written to give `''`.
-fn any_null(texts: &[Sql]) -> Sql {
-    let is_filled = |sql: &Sql| {
-        let text = sql
-            .text
-            .split_whitespace()
-            .collect::<String>()
-            .to_uppercase();
-        let (opens, closes) = (text.trim_start_matches('('), text.trim_end_matches(')'));
-        sql.constant.is_some()
-            || (["COALESCE(", "NVL(", "IFNULL(", "ISNULL("]
-                .iter()
-                .any(|call| opens.starts_with(call))
-                && closes.ends_with(",''"))
-            || (opens.starts_with("CASE")
-                && (text.contains("THEN''ELSE") || closes.ends_with("ELSE''END")))
-    };
-    let tests: Vec<_> = texts
-        .iter()
-        .filter(|sql| !is_filled(sql))
-        .map(|sql| sql.operand() + " IS NULL")
-        .collect();
-    Sql::new(
-        if tests.is_empty() {
-            "1 = 0".into()
-        } else {
-            tests.join(" OR ")
-        },
-        Type::Unknown,
-    )
-}
-
-/// The value that stands in this order to all the others; NULL if any is. It needs no subquery, which an
-/// aggregate may not hold.
-fn extreme(values: &[Sql], order: &str) -> Option<Sql> {
-    let values: Vec<_> = values.iter().map(Sql::operand).collect();
-    let branch = |(position, value): (usize, &String)| {
-        let others = values
-            .iter()
-            .enumerate()
-            .filter(|(other, _)| *other != position);
-        let tests: Vec<_> = others
-            .map(|(_, other)| format!("{value} {order} {other}"))
-            .collect();
-        format!("WHEN {} THEN {value} ", tests.join(" AND "))
-    };
-    (2..=MOST_COMPARED).contains(&values.len()).then(|| {
-        Sql::new(
-            format!(
-                "CASE {}END",
-                values.iter().enumerate().map(branch).collect::<String>()
-            ),
-            Type::Unknown,
-        )
-    })
-}
-
-fn is_atomic(text: &str) -> bool {
-    // A backslash or a comment could hide a quote from this simple reading.
-    !text.contains('\\')
-        && !text.contains("--")
-        && !text.contains("/*")
-        && outside(text).all(|(_, byte)| {
-            byte.is_ascii_alphanumeric() || b"_.()\0".contains(&byte) || byte > 127
-        })
-}
+const MAX_EXPANSION_DEPTH: usize = 40;
+/// Bounds the time that one statement's translation takes.
+pub const MAX_BYTES_WRITTEN: usize = 64 * MAX_STATEMENT_BYTES;
 
 pub struct Speller<'a> {
     pub profile: &'a Profile,
@@ -186,13 +36,16 @@ impl<'a> Speller<'a> {
     }
 
     /// Counts text that was written; `None` once there is too much.
-    pub fn spend(&self, bytes: usize) -> Option<()> {
+    fn spend(&self, bytes: usize) -> Option<()> {
         self.written.set(self.written.get() + bytes);
-        (bytes <= LARGEST_STATEMENT && self.written.get() <= MOST_BYTES).then_some(())
+        if bytes > MAX_STATEMENT_BYTES || self.is_over_budget() {
+            return None;
+        }
+        Some(())
     }
 
-    pub fn is_spent(&self) -> bool {
-        self.written.get() > MOST_BYTES
+    pub fn is_over_budget(&self) -> bool {
+        self.written.get() > MAX_BYTES_WRITTEN
     }
 
     pub fn string(&self, value: &str) -> Sql {
@@ -208,7 +61,7 @@ impl<'a> Speller<'a> {
 
     /// `None` if the engine has no faithful form for it.
     pub fn apply(&self, operation: &str, arguments: &[Sql]) -> Option<Sql> {
-        if self.depth.get() == DEEPEST_EXPANSION {
+        if self.depth.get() == MAX_EXPANSION_DEPTH {
             return None;
         }
         self.depth.set(self.depth.get() + 1);
@@ -217,58 +70,6 @@ impl<'a> Speller<'a> {
             .unwrap_or_else(|| self.spelled(operation, arguments));
         self.depth.set(self.depth.get() - 1);
         result
-    }
-
-    /// What templates need and cannot say. The outer `None` is for any other name.
-    fn built_in(&self, operation: &str, arguments: &[Sql]) -> Option<Option<Sql>> {
-        let first = arguments.first()?;
-        let constant = first.constant.as_deref();
-        let only_if = |holds: bool| holds.then(|| first.clone());
-        Some(match (operation, arguments.get(1)) {
-            ("times", Some(factor)) => factor.as_int().map(|factor| first.times(factor)),
-            ("positive", _) => only_if(first.as_int().is_none_or(|number| number > 0)),
-            // Engines differ on whether several characters are a set or a sequence.
-            ("one_character", _) => only_if(constant.is_some_and(|text| text.chars().count() == 1)),
-            // They differ on how a replacement refers to a group.
-            ("plain_text", _) => only_if(constant.is_some_and(|text| !text.contains(['\\', '$']))),
-            ("small", _) if first.as_int().is_some() => Some(first.clone()),
-            ("small", _) => Some(Sql::new(
-                format!("CAST({} AS INTEGER)", first.text),
-                Type::Int,
-            )),
-            ("nth_part", Some(separator)) => self.nth_part(first, separator, arguments.get(2)?),
-            ("day_zero", _) if first.as_int() == Some(0) => Some(self.string("1900-01-01")),
-            ("day_zero", _) => only_if(first.kind != Type::Int),
-            ("like", Some(model)) if model.kind.is_moment() => {
-                self.coerce(first, model.kind.name())
-            }
-            ("like", _) => Some(first.clone()),
-            ("any_null", _) => Some(any_null(arguments)),
-            ("greatest_by_case", _) => extreme(arguments, ">="),
-            ("least_by_case", _) => extreme(arguments, "<="),
-            ("format", _) => constant
-                .and_then(|codes| formats::spell(self, &formats::read(codes, formats::MYSQL)?)),
-            ("formatted", Some(codes)) => {
-                let pieces = codes
-                    .constant
-                    .as_ref()
-                    .and_then(|codes| formats::read(codes, formats::MYSQL));
-                pieces.and_then(|pieces| formats::format(self, first, &pieces))
-            }
-            _ => return None,
-        })
-    }
-
-    /// Cuts off one part after another, so the part's number must be known and small.
-    fn nth_part(&self, text: &Sql, separator: &Sql, number: &Sql) -> Option<Sql> {
-        let mut rest = text.clone();
-        for _ in 1..number
-            .as_int()
-            .filter(|number| (1..=MOST_PARTS).contains(number))?
-        {
-            rest = self.apply("after_first", &[rest, separator.clone()])?;
-        }
-        self.apply("before_first", &[rest, separator.clone()])
     }
 
     fn spelled(&self, operation: &str, arguments: &[Sql]) -> Option<Sql> {
@@ -489,19 +290,4 @@ fn stands_free(before: &str, after: &str) -> bool {
             || ["AS ", "WHEN ", "THEN ", "ELSE ", "END"]
                 .iter()
                 .any(|w| after.starts_with(w)))
-}
-
-/// A date or a timestamp without a zone, in the form that every engine reads.
-pub fn iso_moment(text: &str) -> Option<(String, Type)> {
-    let plain = text
-        .bytes()
-        .all(|byte| byte.is_ascii_digit() || b"-:. T".contains(&byte));
-    if !plain || text.get(4..5) != Some("-") || text.matches('-').count() != 2 {
-        return None;
-    }
-    let moment: jiff::civil::DateTime = text.parse().ok()?;
-    Some(match text.len() {
-        10 => (text.to_owned(), Type::Date),
-        _ => (moment.to_string().replace('T', " "), Type::Timestamp),
-    })
 }
