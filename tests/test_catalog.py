@@ -101,3 +101,99 @@ def test_use_is_remembered_across_restarts_and_processes(warehouse, start, tmp_p
     assert listed["hint"].endswith("Ask Finance.")
     [kept] = tmp_path.glob("state/**/*.json")
     assert "987654" not in kept.read_text()
+
+
+def columns_of(table):
+    return {column["name"].lower(): column for column in table["columns"]}
+
+
+@pytest.mark.targets("postgres", "mariadb", "mysql", "sqlite", "h2", "duckdb")
+def test_checks_and_generated_columns_are_shown(target, start):
+    target = target.fresh()
+    stored = "" if target.type in ("h2", "duckdb") else " STORED"
+    target.run(f"""CREATE TABLE line (
+        qty INT CHECK (qty > 0), state VARCHAR(9), twice INT GENERATED ALWAYS AS (qty * 2){stored},
+        CHECK (state <> 'a,(b'));""")
+    table = start(*target.flags()).call("get_table_info", tableName="line")
+    twice = columns_of(table)["twice"]
+    assert "* 2" in twice["generated"] and "defaultValue" not in twice and "warnings" not in table
+    assert len(table["checks"]) == 2 and all(part in " ".join(table["checks"]) for part in ["> 0", "'a,(b'"])
+
+
+@pytest.mark.targets("postgres", "sqlite")
+def test_a_partial_index_shows_its_predicate(target, start):
+    target = target.fresh()
+    target.run("CREATE TABLE t (a INT, gone INT); CREATE UNIQUE INDEX live ON t (a) WHERE gone IS NULL;")
+    [index] = start(*target.flags()).call("get_table_info", tableName="t")["indexes"]
+    assert index == {"name": "live", "columns": ["a"], "unique": False, "where": "gone IS NULL"}
+
+
+@pytest.mark.targets("postgres")
+def test_enums_domains_identity_and_materialized_views(target, start):
+    target = target.fresh()
+    target.run("""
+        CREATE TYPE state AS ENUM ('paid', 'a, b '); ALTER TYPE state ADD VALUE 'draft' BEFORE 'paid';
+        CREATE DOMAIN price AS NUMERIC(8, 2) CHECK (VALUE >= 0);
+        CREATE TABLE bill (id INT GENERATED ALWAYS AS IDENTITY, s state, past state[], total price, doc JSON, hidden state);
+        INSERT INTO bill (doc) VALUES ('{"a": 1}'), ('[2]'), ('{"a": 1}'), (NULL);
+        CREATE MATERIALIZED VIEW sums AS SELECT SUM(total) FROM bill;""")
+    client = start(*target.flags(mask="hidden"))
+    columns = columns_of(client.call("get_table_info", tableName="bill"))
+    assert columns["s"]["enumLabels"] == columns["past"]["enumLabels"] == ["draft", "paid", "a, b "]
+    assert "enumLabels" not in columns["hidden"] and columns["id"]["identity"] == "always"
+    assert columns["total"]["baseType"] == "numeric(8,2)" and ">= 0" in columns["total"]["checks"][0]
+    assert {"name": "sums", "type": "view", "materialized": True} in client.call("list_tables")["tables"]
+    values = client.call("get_enum_values", tableName="bill", columnName="doc", includeCount=True)
+    assert values["valueCounts"] == {'{"a": 1}': 2, "[2]": 1} and values["isEnum"]
+
+
+@pytest.mark.targets("postgres")
+def test_a_partitioned_table_is_one_table(target, start):
+    target = target.fresh()
+    target.run("""
+        CREATE TABLE events (id INT, day INT, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
+        CREATE TABLE events_old PARTITION OF events FOR VALUES FROM (0) TO (10) PARTITION BY HASH (id);
+        CREATE TABLE events_even PARTITION OF events_old FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE events_odd PARTITION OF events_old FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        CREATE TABLE events_new PARTITION OF events FOR VALUES FROM (10) TO (20);
+        CREATE TABLE remarks (event_id INT, day INT, FOREIGN KEY (event_id, day) REFERENCES events);
+        INSERT INTO events SELECT n, n % 20 FROM generate_series(1, 12000) n; ANALYZE;""")
+    client = start(*target.flags())
+    assert [table["name"] for table in client.call("list_tables", schema="public")["tables"]] == ["events", "remarks"]
+    assert client.call("list_tables", pattern="odd")["tables"] == [{"name": "events_odd", "partitionOf": "events_old"}]
+    assert client.call("get_table_info", tableName="events")["partitionedBy"] == "RANGE (day)"
+    assert client.call("get_table_info", tableName="events_new")["partitionOf"] == "events"
+    found = client.call("search_schema", query="remarks on events")
+    assert ({table["name"] for table in found["tables"]}, len(found["joins"])) == ({"events", "remarks"}, 1)
+    for each in (client, start(*target.flags(tables="events"))):
+        [scan] = each.call("explain_query", query="SELECT * FROM events e")["fullScans"]
+        assert (scan["table"], scan["partitions"], scan["estimatedRows"]) == ("events", 3, 12000)
+
+
+@pytest.mark.targets("postgres")
+def test_an_account_without_comments_or_information_schema(target, start):
+    target = target.fresh()
+    role = f"narrow_{target.name}"
+    target.run(f"""
+        CREATE TABLE staff (id INT PRIMARY KEY, salary INT); INSERT INTO staff VALUES (1, 9);
+        CREATE ROLE {role} LOGIN PASSWORD 'narrow-secret'; GRANT SELECT (id) ON staff TO {role};
+        REVOKE SELECT ON pg_description FROM PUBLIC; REVOKE USAGE ON SCHEMA information_schema FROM PUBLIC;""")
+    client = start(*target.flags(user=role, password="narrow-secret"))
+    assert [table["name"] for table in client.call("list_tables")["tables"]] == ["staff"]
+    table = client.call("get_table_info", tableName="staff")
+    assert [column.get("readable") for column in table["columns"]] == [None, False] and table["primaryKeys"] == ["id"]
+    sample = client.call("get_sample_data", tableName="staff")
+    assert sample["rows"] == [{"id": 1}] and "may not read" in sample["warnings"][0]
+
+
+@pytest.mark.targets("mariadb", "sqlite")
+@pytest.mark.parametrize("count", [1, 12])
+def test_a_broken_view_costs_only_itself(target, start, count):
+    target = target.fresh()
+    good = "".join(f"CREATE TABLE good{number} (kept INT);" for number in range(count))
+    target.run(f"{good} CREATE TABLE gone (a INT); CREATE VIEW stale AS SELECT a FROM gone; DROP TABLE gone;")
+    client = start(*target.flags())
+    tables = {table["name"]: table for table in client.call("get_schema")["tables"]}
+    assert tables.pop("stale")["warnings"] and len(tables) == count
+    assert all(table["columns"] and "warnings" not in table for table in tables.values())
+    assert client.call("search_schema", query="kept")["tables"]

@@ -10,18 +10,8 @@ CASES = tomllib.loads((ROOT / "tests" / "cases" / "faults.toml").read_text(encod
 
 # Each of these must fail, so that one which is mended has to leave the list.
 NOT_YET_MENDED = {
-    "enum-labels-jdbc",
-    "enum-labels-odbc",
-    "generated-column-postgres-jdbc",
-    "generated-column-postgres-odbc",
-    "get-schema-broken-view-jdbc",
-    "get-schema-broken-view-odbc",
     "mariadb-bit-expression-jdbc",
     "mariadb-bit-expression-odbc",
-    "partition-foreign-keys-jdbc",
-    "partition-foreign-keys-odbc",
-    "partition-listed-jdbc",
-    "partition-listed-odbc",
     "procedure-second-result-jdbc",
     "procedure-second-result-odbc",
     "psqlodbc-ansi-odbc",

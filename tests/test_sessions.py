@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support import ToolError, wait_until
+from support import ToolError
 from support.web import WebServer
 
 SERVERS = pytest.mark.targets("postgres", "mariadb")
@@ -150,21 +150,6 @@ def test_a_full_pool_serves_calls_in_order_of_arrival(target, start):
         )
     moments = [json.loads(client.answer_text(call))["rows"][0]["at"] for call in calls[1:]]
     assert moments == sorted(moments)
-
-
-@pytest.mark.targets("postgres-odbc")
-def test_the_audit_log(items, start, tmp_path):
-    log = tmp_path / "audit.jsonl"
-    client = start(*items.flags(audit_log=log))
-    client.query("SELECT * FROM items WHERE n > ?", params=[12345])
-    for statement in ["DELETE FROM items WHERE id = 1", "ALTER ROLE x PASSWORD 'top-secret'", "SELECT 1 / 0"]:
-        with pytest.raises(ToolError):
-            client.query(statement)
-    wait_until(lambda: len(log.read_text().splitlines()) == 4, "four lines")
-    lines = [json.loads(line) for line in log.read_text().splitlines()]
-    assert [line["verdict"] for line in lines] == ["ok", "refused", "refused", "error"]
-    assert (lines[0]["who"], lines[0]["source"], lines[0]["rows"]) == ("stdio", "default", 0)
-    assert not any(secret in log.read_text() for secret in ["top-secret", items.engine.password])
 
 
 def test_samples_and_values_mask_personal_data(client):

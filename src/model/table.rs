@@ -25,6 +25,10 @@ pub struct TableEntry {
     pub is_view: bool,
     pub comment: Option<String>,
     pub estimated_rows: Option<u64>,
+    /// A view whose rows are stored, and may be out of date.
+    pub is_materialized: bool,
+    /// The table of which this one is a partition. That may be a partition too.
+    pub partition_of: Option<TableName>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -36,6 +40,9 @@ pub struct Table {
     pub foreign_keys: Vec<ForeignKey>,
     /// What could not be read, and why.
     pub warnings: Vec<String>,
+    /// The conditions of its CHECK constraints.
+    pub checks: Vec<String>,
+    pub partition_key: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -46,6 +53,17 @@ pub struct TableColumn {
     pub nullable: bool,
     pub default_value: Option<String>,
     pub comment: Option<String>,
+    pub enum_labels: Vec<String>,
+    /// The type under a domain.
+    pub base_type: Option<String>,
+    /// The conditions that its domain sets.
+    pub checks: Vec<String>,
+    /// When the database numbers it: "always", or "by default".
+    pub identity: Option<String>,
+    /// The expression that it is computed from.
+    pub generated: Option<String>,
+    /// The account may not select it.
+    pub is_unreadable: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -53,6 +71,9 @@ pub struct Index {
     pub name: String,
     pub columns: Vec<String>,
     pub unique: bool,
+    /// The condition of a partial index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predicate: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]

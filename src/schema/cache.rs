@@ -11,7 +11,7 @@ use super::inspector::{DRIVER_CHAINS, Experience, Inspector, StepReport, TABLES,
 use super::outline::read_outlines;
 use super::structure::read_tables;
 use super::{Listing, Outline};
-use crate::model::{Result, Table, TableEntry, TableName};
+use crate::model::{Error, Result, Table, TableEntry, TableName};
 use crate::pool::{Call, Pool, SessionId};
 use crate::profile::metadata::StepKind;
 
@@ -66,6 +66,14 @@ fn fresh<T: Clone>(cached: Option<&(Instant, T)>, lifetime: Duration) -> Option<
     cached
         .filter(|(since, _)| since.elapsed() < lifetime)
         .map(|(_, value)| value.clone())
+}
+
+fn unreadable(entry: &TableEntry, error: &Error) -> Table {
+    Table {
+        entry: entry.clone(),
+        warnings: vec![error.cause().to_owned()],
+        ..Table::default()
+    }
 }
 
 impl State {
@@ -215,11 +223,7 @@ impl Catalog {
             return Ok(Some(table.entry.clone()));
         }
         if let Some(listing) = fresh(state.view(viewer).listing.as_ref(), LIFETIME) {
-            return Ok(listing
-                .find(name, "")
-                .into_iter()
-                .find(|entry| entry.name == *name)
-                .cloned());
+            return Ok(listing.get(name).cloned());
         }
         drop(state);
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
@@ -259,14 +263,25 @@ impl Catalog {
         for batch in missing.chunks(batch_size) {
             let tables = Inspector::with(&self.pool, call, &self.experience, |inspector| {
                 read_tables(inspector, batch)
-            })?;
-            read.extend(tables.into_iter().map(Arc::new));
+            });
+            match tables {
+                Ok(tables) => read.extend(tables.into_iter().map(Arc::new)),
+                // A broken view must not cost the tables that were asked for with it.
+                Err(error) if entries.len() > 1 && !error.ends_call() => {
+                    read.extend(
+                        batch
+                            .iter()
+                            .map(|entry| Arc::new(unreadable(entry, &error))),
+                    );
+                }
+                Err(error) => return Err(error),
+            }
         }
         if !read.is_empty() {
             self.store(call, (viewer, generation), |view| {
                 view.tables
                     .retain(|_, (since, _)| since.elapsed() < LIFETIME);
-                for table in &read {
+                for table in read.iter().filter(|table| !table.columns.is_empty()) {
                     view.tables
                         .insert(table.entry.name.clone(), (Instant::now(), table.clone()));
                 }
@@ -286,10 +301,16 @@ impl Catalog {
         entries: &[&TableEntry],
     ) -> Result<(Vec<Outline>, Vec<String>)> {
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
-            Ok((
-                read_outlines(inspector, entries)?,
-                inspector.warnings.clone(),
-            ))
+            let outlines = read_outlines(inspector, entries)?;
+            let mut warnings = inspector.warnings.clone();
+            if let Some((table, warning)) = inspector.table_warnings.first() {
+                let count = inspector.table_warnings.len();
+                warnings.push(format!(
+                    "{count} table(s) are not fully indexed, such as {}. {warning}",
+                    table.name
+                ));
+            }
+            Ok((outlines, warnings))
         })
     }
 

@@ -19,6 +19,7 @@ pub(super) const COLUMNS: &str = "columns";
 pub(super) const KEYS: &str = "keys";
 pub(super) const INDEXES: &str = "indexes";
 pub(super) const FOREIGN_KEYS: &str = "foreign_keys";
+pub(super) const DETAILS: &str = "details";
 
 /// The chains for which drivers have a metadata call, and the labels that anydb needs of each.
 pub(super) const DRIVER_CHAINS: [(&str, CatalogPart, &[&str]); 5] = [
@@ -68,6 +69,8 @@ pub(super) struct Inspector<'a> {
     experience: &'a Mutex<Experience>,
     /// What could not be read.
     pub warnings: Vec<String>,
+    /// What could not be read of one table alone.
+    pub table_warnings: Vec<(TableName, String)>,
 }
 
 impl<'a> Inspector<'a> {
@@ -86,6 +89,7 @@ impl<'a> Inspector<'a> {
                 call,
                 experience,
                 warnings: Vec::new(),
+                table_warnings: Vec::new(),
             };
             match inspector
                 .lease
@@ -100,6 +104,19 @@ impl<'a> Inspector<'a> {
                 }
             }
         }
+    }
+
+    pub fn has_chain(&self, chain: &str) -> bool {
+        !steps(&self.settled.profile, chain).is_empty()
+    }
+
+    pub fn warnings_about(&self, table: &TableName) -> Vec<String> {
+        let own = self.table_warnings.iter().filter(|(name, _)| name == table);
+        self.warnings
+            .iter()
+            .chain(own.map(|(_, warning)| warning))
+            .cloned()
+            .collect()
     }
 
     /// Fills `collector` from the first step that works. Fails only if every step does.
@@ -253,37 +270,39 @@ impl<'a> Inspector<'a> {
         let profile = self.settled.profile.clone();
         let (mut rows, mut failures) = (None, Vec::new());
         for scope in scopes {
-            match self.run_once(chain, step, *scope, collector) {
-                Ok(taken) => *rows.get_or_insert(0) += taken,
+            let error = match self.run_once(chain, step, *scope, collector) {
+                Ok(taken) => {
+                    *rows.get_or_insert(0) += taken;
+                    continue;
+                }
                 Err(error) if error.ends_call() => return Err(error),
-                Err(error)
-                    if rows.is_none()
-                        && error.kind == ErrorKind::Unsupported
-                        && error.sql_state.is_none() =>
-                {
-                    return Err(error);
-                }
-                Err(error) => {
-                    // PostgreSQL takes no statement after an error until that is rolled back.
-                    self.lease.recover_own_read(&error)?;
-                    failures.push(error);
-                    if rows.is_none()
-                        && (failures.len() == FAILURES_BEFORE_GIVING_UP
-                            || failures[0].kind == ErrorKind::Unsupported)
-                    {
-                        break;
-                    }
-                }
+                Err(error) => error,
+            };
+            let is_unsupported = error.kind == ErrorKind::Unsupported;
+            if !is_unsupported || error.sql_state.is_some() {
+                // PostgreSQL takes no statement after an error until that is rolled back.
+                self.lease.recover_own_read(&error)?;
             }
+            if rows.is_none() && (is_unsupported || failures.len() == FAILURES_BEFORE_GIVING_UP) {
+                return Err(error);
+            }
+            failures.push((scope, error));
         }
-        match (rows, failures.first()) {
-            (None, Some(error)) => return Err(error.clone()),
-            (Some(_), Some(error)) => self.warnings.push(format!(
-                "The {} of {} tables could not be read: {error}",
-                title(&profile, chain),
-                failures.len()
-            )),
-            (_, None) => {}
+        if let (None, Some((_, error))) = (rows, failures.first()) {
+            return Err(error.clone());
+        }
+        for (scope, error) in failures {
+            let schema = scope.schema.unwrap_or_default();
+            let (what, cause) = (title(&profile, chain), error.cause());
+            match scope.table {
+                Some(table) => self.table_warnings.push((
+                    TableName::new(schema, table),
+                    format!("The {what} could not be read: {cause}"),
+                )),
+                None => self
+                    .warnings
+                    .push(format!("The {what} in {schema} could not be read: {cause}")),
+            }
         }
         Ok(rows.unwrap_or(0))
     }

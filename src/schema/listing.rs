@@ -19,11 +19,16 @@ impl Collector for Vec<TableEntry> {
     }
 
     fn add(&mut self, name: TableName, record: &Record<'_>) {
+        let kind = record.text("table_type").unwrap_or_default().to_lowercase();
+        let partition_of = record.string("parent_table").map(|parent| {
+            let schema = record.string("parent_schema");
+            TableName::new(schema.unwrap_or_else(|| name.schema.clone()), parent)
+        });
         self.push(TableEntry {
             name,
-            is_view: record
-                .text("table_type")
-                .is_some_and(|kind| kind.to_lowercase().contains("view")),
+            is_view: kind.contains("view"),
+            is_materialized: kind.contains("materialized"),
+            partition_of,
             comment: record.string("comment"),
             estimated_rows: record.count("estimated_rows"),
         });
@@ -46,6 +51,12 @@ impl Listing {
             warnings,
             by_lowercase_name,
         }
+    }
+
+    /// The entry of exactly this name.
+    pub(crate) fn get(&self, name: &TableName) -> Option<&TableEntry> {
+        let position = self.entries.binary_search_by(|entry| entry.name.cmp(name));
+        self.entries.get(position.ok()?)
     }
 
     /// The tables that a name may mean, in any letter case. A bare name means those of the default

@@ -2,6 +2,7 @@
 
 mod cache;
 mod create_table;
+mod details;
 mod inspector;
 pub mod joins;
 mod listing;

@@ -29,15 +29,17 @@ pub(super) struct Record<'a> {
 }
 
 impl Record<'_> {
+    pub fn exact_text(&self, label: &str) -> Option<Cow<'_, str>> {
+        let position = self.labels.iter().position(|known| known == label)?;
+        match self.row.get(position)? {
+            Value::Bytes(bytes) => Some(String::from_utf8_lossy(bytes)),
+            value => value.text(),
+        }
+    }
+
     /// Blank text counts as missing. Some catalogs pad their names with spaces.
     pub fn text(&self, label: &str) -> Option<Cow<'_, str>> {
-        let text = match self
-            .row
-            .get(self.labels.iter().position(|known| known == label)?)?
-        {
-            Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
-            value => value.text()?,
-        };
+        let text = self.exact_text(label)?;
         Some(match text {
             Cow::Borrowed(text) => Cow::Borrowed(text.trim_end()),
             Cow::Owned(text) => Cow::Owned(text.trim_end().to_owned()),

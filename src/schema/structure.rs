@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::inspector::{COLUMNS, FOREIGN_KEYS, INDEXES, Inspector, KEYS, Wanted};
+use super::details::Detail;
+use super::inspector::{COLUMNS, DETAILS, FOREIGN_KEYS, INDEXES, Inspector, KEYS, Wanted};
 use super::record::{Collector, Record};
 use crate::model::{ForeignKey, Index, Result, Table, TableColumn, TableEntry, TableName};
 
@@ -58,20 +59,37 @@ pub(super) fn read_tables(
     inspector.read(COLUMNS, Wanted::These(&names), &mut columns)?;
     let keys = read_keys(inspector, entries)?;
     inspector.read_or_warn(INDEXES, Wanted::These(&names), &mut indexes)?;
+    let mut details = by_table(Detail::read);
+    if inspector.has_chain(DETAILS) {
+        inspector.read_or_warn(DETAILS, Wanted::These(&names), &mut details)?;
+    }
     inspector.warnings.dedup();
-    let table = |(entry, (primary_key, foreign_keys)): (&&TableEntry, Keys)| Table {
-        entry: (*entry).clone(),
-        columns: columns.take(&entry.name),
-        primary_key,
-        indexes: merge(
-            indexes.take(&entry.name),
-            |index| index.name.clone(),
-            |whole, part| whole.columns.extend(part.columns),
-        ),
-        foreign_keys,
-        warnings: inspector.warnings.clone(),
-    };
-    Ok(entries.iter().zip(keys).map(table).collect())
+    let mut tables = Vec::new();
+    for (entry, (primary_key, foreign_keys)) in entries.iter().zip(keys) {
+        let mut table = Table {
+            entry: (*entry).clone(),
+            columns: columns.take(&entry.name),
+            primary_key,
+            indexes: merge(
+                indexes.take(&entry.name),
+                |index| index.name.clone(),
+                |whole, part| whole.columns.extend(part.columns),
+            ),
+            foreign_keys,
+            warnings: inspector.warnings_about(&entry.name),
+            ..Table::default()
+        };
+        for detail in details.take(&entry.name) {
+            detail.add_to(&mut table);
+        }
+        if table.columns.is_empty() && table.warnings.is_empty() {
+            table.warnings.push(
+                "The catalog shows no column: it may be a broken view, or one that this account may not see.".into(),
+            );
+        }
+        tables.push(table);
+    }
+    Ok(tables)
 }
 
 /// A table's primary key and foreign keys.
@@ -140,6 +158,7 @@ fn column(_: &TableName, record: &Record<'_>) -> Option<TableColumn> {
             .string("default_value")
             .filter(|text| !text.eq_ignore_ascii_case("null")),
         comment: record.string("comment"),
+        ..TableColumn::default()
     })
 }
 
@@ -152,6 +171,7 @@ fn index(_: &TableName, record: &Record<'_>) -> Option<Index> {
                 .unwrap_or_else(|| "(expression)".into()),
         ],
         unique: record.flag("is_unique").unwrap_or(false),
+        predicate: None,
     })
 }
 

@@ -32,6 +32,14 @@ pub(super) fn authorize<'a>(
     if query.dry_run && statement.effect != Effect::Read {
         check_dry_run(statement, tables)?;
     }
+    let changes_nothing = matches!(
+        statement.effect,
+        Effect::Read | Effect::Begin | Effect::Rollback | Effect::Savepoint
+    );
+    let writes_file = call.trace.lock().writes_file;
+    if !changes_nothing || writes_file {
+        tables.source.audit_start(call)?;
+    }
     Ok(Authorized(plan))
 }
 

@@ -21,6 +21,7 @@ use std::time::Duration;
 use once_cell::sync::OnceCell;
 use sha2::{Digest, Sha256};
 
+pub(crate) use audit::AuditLog;
 pub use plan::{Outcome, Query};
 pub(crate) use principal::Principal;
 pub use search::Indexed;
@@ -28,7 +29,6 @@ pub use session::Session;
 pub use tables::{Tables, nearest};
 pub use tool_call::ToolCall;
 
-use self::audit::AuditLog;
 use crate::config::SourceSettings;
 use crate::language::sql::Policy;
 use crate::model::Result;

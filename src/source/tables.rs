@@ -71,8 +71,37 @@ impl Tables<'_> {
         table.schema == self.settled.default_schema
     }
 
-    /// The tables in scope, outside the engine's own schemas. The default schema is never hidden.
+    /// The tables in scope, outside the engine's own schemas. A partitioned table counts as one.
     pub fn visible<'l>(&self, listing: &'l Listing) -> Vec<&'l TableEntry> {
+        let mut entries = self.visible_with_partitions(listing);
+        entries.retain(|entry| !self.is_folded(listing, entry));
+        entries
+    }
+
+    /// Whether it is a partition that its parent stands for.
+    pub(crate) fn is_folded(&self, listing: &Listing, entry: &TableEntry) -> bool {
+        let parent = entry.partition_of.as_ref();
+        parent.is_some_and(|parent| self.allows(parent) && listing.get(parent).is_some())
+    }
+
+    /// The partitioned table that a partition belongs to in the end; any other table is its own.
+    pub(crate) fn partition_root(&self, mut entry: TableEntry) -> Result<TableEntry> {
+        // A profile's own query could name a table as its own ancestor.
+        const DEEPEST: usize = 32;
+        for _ in 0..DEEPEST {
+            let Some(name) = &entry.partition_of else {
+                break;
+            };
+            let Some(parent) = self.source.catalog.exact(self.call, name)? else {
+                break;
+            };
+            entry = parent;
+        }
+        Ok(entry)
+    }
+
+    /// The default schema is never hidden.
+    pub(crate) fn visible_with_partitions<'l>(&self, listing: &'l Listing) -> Vec<&'l TableEntry> {
         let hidden: Vec<_> = self
             .settled
             .profile
@@ -216,6 +245,22 @@ impl Tables<'_> {
                     found.len(),
                     names.join(", ")
                 )))
+            }
+        }
+    }
+
+    /// The table that a plan names. It may be out of scope, as the partitions of one in scope are.
+    pub(crate) fn resolve_for_plan(&self, text: &str) -> Result<Option<TableEntry>> {
+        match self.resolve(text) {
+            Ok(entry) => Ok(Some(entry)),
+            Err(error) if error.ends_call() => Err(error),
+            Err(_) => {
+                let listing = self.listing()?;
+                let found = listing.find(&parse_name(text), self.default_schema());
+                Ok(found
+                    .into_iter()
+                    .find(|entry| entry.partition_of.is_some())
+                    .cloned())
             }
         }
     }

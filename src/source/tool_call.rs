@@ -1,9 +1,12 @@
 //! One call of a tool by a session, and what it has done so far.
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::{Map, Value};
 
 use super::session::Session;
 use crate::pool::{Call, Slot, Turn};
@@ -11,15 +14,22 @@ use crate::pool::{Call, Slot, Turn};
 pub struct ToolCall {
     pub call: Call,
     pub session: Arc<Session>,
+    /// Ties together the audit log's lines about this call.
+    pub(super) number: u64,
     turns: Mutex<Vec<Turn>>,
-    pub(super) trace: Mutex<Trace>,
+    pub(crate) trace: Mutex<Trace>,
     /// How far the call has come, for progress notifications.
     pub progress: Mutex<Option<String>>,
 }
 
 /// What the audit log says of a call.
 #[derive(Default)]
-pub(super) struct Trace {
+pub(crate) struct Trace {
+    pub tool: String,
+    pub arguments: Map<String, Value>,
+    pub address: Option<IpAddr>,
+    /// The result goes to a file, which cannot be withheld as an answer can.
+    pub writes_file: bool,
     pub statement: Option<String>,
     pub rewritten: Option<String>,
     pub rows: Option<u64>,
@@ -28,7 +38,9 @@ pub(super) struct Trace {
 
 impl ToolCall {
     pub fn new(session: Arc<Session>, timeout: Duration) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
         Self {
+            number: NEXT.fetch_add(1, Ordering::Relaxed),
             call: Call::new(session.id, timeout),
             session,
             turns: Mutex::default(),

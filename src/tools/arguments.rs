@@ -117,6 +117,35 @@ impl Arguments {
         Some(value)
     }
 
+    /// What the audit log keeps: every name, and the values of the `declared` that are not confidential.
+    pub(super) fn for_audit(
+        &self,
+        declared: &[Param],
+        is_confidential: impl Fn(&str) -> bool,
+    ) -> Map<String, Json> {
+        const MOST_ARGUMENTS: usize = 50;
+        const LONGEST_NAME: usize = 64;
+        let logged = |(key, value): (&String, &Json)| {
+            let param = declared
+                .iter()
+                .find(|param| plain(&param.name).eq(plain(key)));
+            let is_shown = param.is_some_and(|param| !is_confidential(&param.name));
+            (
+                shorten(key.clone(), LONGEST_NAME),
+                if is_shown {
+                    value.clone()
+                } else {
+                    "***".into()
+                },
+            )
+        };
+        let given = self
+            .given
+            .iter()
+            .filter(|(key, value)| !value.is_null() && *key != "source");
+        given.take(MOST_ARGUMENTS).map(logged).collect()
+    }
+
     /// A warning of the arguments that the tool neither declares nor has looked at.
     pub(super) fn ignored(&self, declared: impl FnOnce() -> Vec<Param>) -> Option<String> {
         const LONGEST_LIST: usize = 100;

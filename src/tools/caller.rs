@@ -1,5 +1,6 @@
 //! A client as the tools see it: its session, the sources that it may use and the one that it opened.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ pub struct Caller {
     pub(super) remote: bool,
     /// The session was made to hold one connection, and ends with it.
     pub(super) is_only_a_connection: bool,
+    /// Where its latest request came from.
+    pub(crate) address: Mutex<Option<IpAddr>>,
     connection: Mutex<Option<Arc<Source>>>,
 }
 
@@ -48,6 +51,7 @@ impl Caller {
             session: Session::of(principal, stateless),
             remote,
             is_only_a_connection: false,
+            address: Mutex::default(),
             connection: Mutex::default(),
         }
     }

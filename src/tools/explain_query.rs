@@ -1,5 +1,6 @@
 //! `explain_query`: a query's plan, with its full scans of large tables pointed out.
 
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value as Json, json};
 
 use super::budget::{room, take_within, unless_empty, without_nulls};
@@ -145,30 +146,65 @@ fn full_scans(
     used: &[TableName],
 ) -> Result<Vec<Json>> {
     let explain = &tables.settled.profile.explain;
-    let mut scans = indexmap::IndexMap::new();
+    // By table, and within that by partition.
+    let mut scans = IndexMap::<TableName, IndexMap<TableName, Scan>>::new();
     for line in lines {
         let Some(written) = capture(&explain.full_scan, "table", line) else {
             continue;
         };
         let name = meant_table(written, query, used)
             .map_or_else(|| written.to_owned(), |table| tables.show(table));
-        // A plan also scans its own intermediate results, and the tables behind a view.
-        let table = match tables.describe(&name) {
+        // A plan also scans its own intermediate results.
+        let Some(entry) = tables.resolve_for_plan(&name)? else {
+            continue;
+        };
+        let scan = Scan {
+            rows: entry.estimated_rows.max(estimate(explain, line)),
+            is_size_known: entry.estimated_rows.is_some(),
+        };
+        let part = entry.name.clone();
+        let root = tables.partition_root(entry)?.name;
+        let table = if tables.allows(&root) {
+            root
+        } else {
+            part.clone()
+        };
+        scans.entry(table).or_default().insert(part, scan);
+    }
+    let mut shown = Vec::new();
+    for (name, parts) in scans {
+        let rows = parts
+            .values()
+            .filter_map(|scan| scan.rows)
+            .reduce(u64::saturating_add);
+        let is_small = parts.values().any(|scan| scan.is_size_known) && rows < Some(LARGE_TABLE);
+        if is_small {
+            continue;
+        }
+        // The tables behind a view may be out of scope.
+        let table = match tables.describe(&tables.show(&name)) {
             Err(error) if !error.ends_call() => continue,
             described => described?,
         };
-        let rows = table.entry.estimated_rows.max(estimate(explain, line));
-        if table.entry.estimated_rows.is_none() || rows >= Some(LARGE_TABLE) {
-            let key = Some(&table.primary_key).filter(|key| !key.is_empty());
-            let indexes: indexmap::IndexSet<_> = key
-                .into_iter()
-                .chain(table.indexes.iter().map(|index| &index.columns))
-                .collect();
-            let scan = json!({ "table": tables.show(&table.entry.name), "estimatedRows": rows, "indexes": indexes });
-            scans.insert(table.entry.name.clone(), without_nulls(scan));
-        }
+        let key = Some(&table.primary_key).filter(|key| !key.is_empty());
+        let indexes: IndexSet<_> = key
+            .into_iter()
+            .chain(table.indexes.iter().map(|index| &index.columns))
+            .collect();
+        shown.push(without_nulls(json!({
+            "table": tables.show(&name),
+            "partitions": (!parts.contains_key(&name)).then_some(parts.len()),
+            "estimatedRows": rows,
+            "indexes": indexes,
+        })));
     }
-    Ok(scans.into_values().collect())
+    Ok(shown)
+}
+
+struct Scan {
+    rows: Option<u64>,
+    /// Whether the engine has statistics on the table.
+    is_size_known: bool,
 }
 
 /// Some engines name a table by its alias, which follows the table's name in the query.

@@ -52,7 +52,7 @@ impl Tool for ExportQuery {
             arguments.required_text("query")?,
             arguments.values("params")?,
         );
-        let destination = destination(source, &arguments.required_text("file")?, &EXTENSIONS)?;
+        let destination = destination(context, &arguments.required_text("file")?, &EXTENSIONS)?;
         let mut limits = context.limits()?;
         limits.cell_chars = limits.cell_chars.min(200);
         let mut sink = Exporter {
@@ -97,7 +97,13 @@ impl Tool for ExportQuery {
     }
 }
 
-pub(super) fn destination(source: &Source, name: &str, extensions: &[&str]) -> Result<Destination> {
+pub(super) fn destination(
+    context: &Context,
+    name: &str,
+    extensions: &[&str],
+) -> Result<Destination> {
+    let source = context.source()?;
+    context.work.trace.lock().writes_file = true;
     let no_folder = || {
         Error::refused("This source saves no files. The operator allows that with --export-dir.")
     };

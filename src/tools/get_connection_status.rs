@@ -1,9 +1,11 @@
 //! `get_connection_status`: what a source is, what it allows and how well it is protected.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
-use super::budget::{unless_empty, without_nulls};
-use super::{Context, Offer, Reply, Tool};
+use super::budget::{room, size, take_within, unless_empty, without_nulls};
+use super::{Context, Offer, Param, Reply, Tool};
 use crate::model::{ErrorKind, Permission, Result};
 use crate::pool::{Access, Mode};
 use crate::source::Source;
@@ -19,28 +21,69 @@ impl Tool for GetConnectionStatus {
         "The database's type, version, permissions and read-only protection.".into()
     }
 
+    fn params(&self, offer: &Offer) -> Vec<Param> {
+        if offer.sources.len() > 1 {
+            vec![Param::number("offset", "")]
+        } else {
+            Vec::new()
+        }
+    }
+
     fn reply(&self, context: &Context) -> Result<Reply> {
         let sources = context.toolbox.offer(&context.caller).sources;
         Ok(match context.source() {
-            Ok(source) => status(context, source, check(context, source).err().map(|error| error.message)),
+            Ok(source) => status(
+                context,
+                source,
+                check(context, source).err().map(|error| error.message),
+            ),
             // An overview connects to nothing, so that one dead source cannot hold it up.
             Err(_) if sources.len() > 1 && context.arguments.get("source").is_none() => {
-                let unopened = |source: &Source| {
-                    source
-                        .pool
-                        .connector
-                        .settled()
-                        .is_none()
-                        .then(|| "Not connected yet. Name this source to check it.".to_owned())
-                };
-                let all: Vec<_> = sources.iter().map(|source| status(context, source, unopened(source))).collect();
-                json!({ "connected": all.iter().any(|status| status["connected"] == true), "sources": all })
+                overview(context, &sources)?
             }
-            Err(error) if sources.is_empty() => json!({ "connected": false, "message": error.message }),
+            Err(error) if sources.is_empty() => {
+                json!({ "connected": false, "message": error.message })
+            }
             Err(error) => return Err(error),
         }
         .into())
     }
+}
+
+/// Every source's status, or where those would not fit, a page of their essentials.
+fn overview(context: &Context, sources: &[Arc<Source>]) -> Result<Value> {
+    const ESSENTIALS: [&str; 6] = [
+        "connected",
+        "source",
+        "type",
+        "permissionMode",
+        "inTransaction",
+        "lost",
+    ];
+    let mut all = Vec::new();
+    for source in sources {
+        let trouble = match source.pool.connector.settled() {
+            Some(_) => None,
+            None => Some("Not connected yet. Name this source to check it.".to_owned()),
+        };
+        all.push(status(context, source, trouble));
+    }
+    let connected = all.iter().any(|status| status["connected"] == true);
+    let space = room(context.toolbox.template.limits.bytes);
+    let is_brief = all.iter().map(|status| size(status) + 1).sum::<usize>() > space;
+    if is_brief {
+        for fields in all.iter_mut().filter_map(Value::as_object_mut) {
+            fields.retain(|name, _| ESSENTIALS.contains(&name.as_str()));
+        }
+    }
+    let offset = context.arguments.number("offset")?.unwrap_or(0);
+    let page = take_within(all.into_iter().skip(offset), space);
+    Ok(json!({
+        "connected": connected,
+        "nextOffset": Some(offset.saturating_add(page.len())).filter(|next| *next < sources.len()),
+        "sources": page,
+        "hint": is_brief.then_some("Name a source for its full status."),
+    }))
 }
 
 /// Asks the database, so that "connected" is true of this moment.

@@ -4,13 +4,18 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::budget::{room, take_within, unless_empty};
+use super::distinct_values::DistinctValues;
 use super::get_sample_data::{hide_personal_data, select, shown};
 use super::{Context, Offer, Param, Reply, Tool};
+use crate::bridge::Fetch;
 use crate::language::sql::quote_name;
-use crate::model::{Error, Result, Value};
+use crate::model::{Error, ErrorKind, Result, Value};
+use crate::source::{Outcome, Query, Tables};
 
 const DEFAULT_VALUES: usize = 50;
 const MOST_VALUES: usize = 100;
+/// The rows that are read where the database cannot tell values apart itself.
+const MOST_ROWS_COUNTED: usize = 20_000;
 
 pub struct GetEnumValues;
 
@@ -67,7 +72,13 @@ impl Tool for GetEnumValues {
                 "SELECT DISTINCT {name} FROM {from} WHERE {name} IS NOT NULL ORDER BY {name}"
             ),
         };
-        let (mut rows, mut outcome) = select(context, &tables, &text, limit + 1)?;
+        let (mut rows, mut outcome, is_whole) = match select(context, &tables, &text, limit + 1) {
+            Err(error) if error.kind == ErrorKind::Database && !error.ends_call() => {
+                let text = format!("SELECT {name} FROM {from} WHERE {name} IS NOT NULL");
+                count_here(context, &tables, &text).map_err(|_| error)?
+            }
+            selected => selected.map(|(rows, outcome)| (rows, outcome, true))?,
+        };
         let masked = hide_personal_data(
             &tables,
             &table,
@@ -108,7 +119,7 @@ impl Tool for GetEnumValues {
             "tableName": from,
             "columnName": tables.show_name(&column.name),
             "totalCount": values.len(),
-            "isEnum": values.len() == rows.len(),
+            "isEnum": is_whole && values.len() == rows.len(),
             "values": values,
             "valueCounts": with_counts.then_some(counts),
             "columnType": column.type_name,
@@ -117,4 +128,33 @@ impl Tool for GetEnumValues {
         })
         .into())
     }
+}
+
+/// For JSON, XML, geometry and large objects, which DISTINCT and ORDER BY often refuse. Also tells
+/// whether every row was counted.
+fn count_here(
+    context: &Context,
+    tables: &Tables<'_>,
+    text: &str,
+) -> Result<(Vec<Vec<Value>>, Outcome, bool)> {
+    let query = Query {
+        text,
+        fetch: Fetch {
+            max_rows: Some(MOST_ROWS_COUNTED as u64),
+            max_cell_chars: Some(tables.grant.limits.cell_chars),
+            timeout: None,
+        },
+        generated: true,
+        ..Query::default()
+    };
+    let mut values = DistinctValues::default();
+    let mut outcome = tables.source.query(&context.work, &query, &mut values)?;
+    let is_whole = !values.is_cut && values.rows < MOST_ROWS_COUNTED;
+    if !is_whole {
+        outcome.warnings.push(format!(
+            "The database cannot group this type, so only the first {} rows were counted.",
+            values.rows
+        ));
+    }
+    Ok((values.into_rows(), outcome, is_whole))
 }

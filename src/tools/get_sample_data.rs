@@ -52,16 +52,23 @@ impl Tool for GetSampleData {
             .collect::<Result<Vec<_>>>()?;
         let mut warnings = Vec::new();
         if columns.is_empty() {
-            columns.extend(table.columns.iter().take(limits.columns));
-            let omitted = table.columns.len() - columns.len();
-            warnings.extend(
-                (omitted > 0)
-                    .then(|| format!("{omitted} columns are left out. Name them in `columns`.")),
-            );
+            columns.extend(table.columns.iter().filter(|column| !column.is_unreadable));
+            let unreadable = table.columns.len() - columns.len();
+            if unreadable > 0 {
+                warnings.push(format!(
+                    "{unreadable} columns are left out: this account may not read them."
+                ));
+            }
+            if columns.len() > limits.columns {
+                let omitted = columns.split_off(limits.columns).len();
+                warnings.push(format!(
+                    "{omitted} columns are left out. Name them in `columns`."
+                ));
+            }
         }
         if columns.is_empty() {
             return Err(Error::input(
-                "The table's columns could not be read. Use execute_query.",
+                "No column of the table could be read, or this account may read none. Try execute_query.",
             ));
         }
         let limit = arguments

@@ -184,7 +184,7 @@ impl Told {
                         .any(|line| line.contains("may or may not"));
                     match (step.action, &open) {
                         (Action::Write(_), None) if is_unknown => {
-                            drop(self.outcome_unknown.insert(write))
+                            self.outcome_unknown.insert(write);
                         }
                         (Action::Commit, Some(writes)) if is_unknown => {
                             self.outcome_unknown.extend(writes)
@@ -199,7 +199,9 @@ impl Told {
                 (Action::Commit, _) => self.committed.extend(open.take().unwrap_or_default()),
                 (Action::Rollback, _) => open = None,
                 (Action::Write(_), Some(writes)) => writes.push(write),
-                (Action::Write(_), None) => drop(self.committed.insert(write)),
+                (Action::Write(_), None) => {
+                    self.committed.insert(write);
+                }
                 (Action::Read(_), Some(writes)) => {
                     let Body::JsonRows(rows) = &reply.body else {
                         panic!("{reply:?}")

@@ -42,6 +42,11 @@ impl Inventory {
         }
         Ok(Self { sources, tools })
     }
+
+    pub fn has_source(&self, name: &str) -> bool {
+        let mut names = self.sources.iter().map(|source| &source.settings.name);
+        names.any(|known| known.eq_ignore_ascii_case(name.trim()))
+    }
 }
 
 /// The tools that one word of `--tools` names, singly or as a preset.

@@ -41,7 +41,7 @@ impl Tool for ListTables {
         let (tables, arguments) = (context.refreshed_tables()?, &context.arguments);
         let (settings, listing) = (&tables.source.settings, tables.listing()?);
         let (schema, pattern) = (arguments.text("schema")?, arguments.text("pattern")?);
-        let visible = tables.visible(&listing);
+        let visible = tables.visible_with_partitions(&listing);
         let mut hints = Vec::new();
         let mut entries = match &schema {
             Some(schema) => in_schema(&tables, &listing.entries, &visible, schema)?,
@@ -63,6 +63,8 @@ impl Tool for ListTables {
         }
         if let Some(pattern) = &pattern {
             entries.retain(matcher(&tables, pattern));
+        } else {
+            entries.retain(|entry| !tables.is_folded(&listing, entry));
         }
         let usage = tables.source.usage.counts();
         entries.sort_by_cached_key(|entry| {
@@ -83,6 +85,8 @@ impl Tool for ListTables {
             without_nulls(json!({
                 "name": tables.show(&entry.name),
                 "type": entry.is_view.then_some("view"),
+                "materialized": entry.is_materialized.then_some(true),
+                "partitionOf": entry.partition_of.as_ref().filter(|parent| tables.allows(parent)).map(|parent| tables.show(parent)),
                 "comment": tables.comment(entry).map(|comment| shorten(comment, COMMENT_CHARACTERS)),
             }))
         });

@@ -5,10 +5,13 @@ mod budget;
 mod caller;
 mod clear_cache;
 mod connect_database;
+mod denial;
 mod disconnect_database;
+mod distinct_values;
 mod execute_query;
 mod explain_query;
 mod export_query;
+mod fit;
 mod get_connection_status;
 mod get_enum_values;
 mod get_sample_data;
@@ -67,6 +70,14 @@ pub trait Tool: Send + Sync {
     /// The one source that it can run on, if it has such.
     fn own_source(&self) -> Option<&str> {
         None
+    }
+    /// Whether `--max-bytes` binds its answer. It does not where a program is the reader.
+    fn is_budgeted(&self) -> bool {
+        true
+    }
+    /// Whether an argument's value is a secret or is bound to a statement, and so stays out of the audit log.
+    fn is_confidential(&self, argument: &str) -> bool {
+        matches!(argument, "params" | "filters" | "password")
     }
     /// Runs on a thread that may block, and answers with text. A tool defines this or `reply`.
     fn run(&self, context: &Context) -> Result<Answer> {

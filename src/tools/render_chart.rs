@@ -73,7 +73,7 @@ impl Tool for RenderChart {
             .transpose()?;
         let file = arguments
             .text("file")?
-            .map(|name| destination(source, &name, &["png", "svg"]))
+            .map(|name| destination(context, &name, &["png", "svg"]))
             .transpose()?;
         let generated = arguments.get("query").is_none() && arguments.get("metrics").is_some();
         if let Some(name) = ["filters", "from", "to", "grain"]

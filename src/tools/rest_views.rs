@@ -18,6 +18,10 @@ impl Tool for View {
         String::new()
     }
 
+    fn is_budgeted(&self) -> bool {
+        false
+    }
+
     fn reply(&self, context: &Context) -> Result<Reply> {
         self.1(context)
     }

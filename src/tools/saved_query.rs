@@ -96,6 +96,10 @@ impl Tool for Saved {
             .map(String::as_str)
     }
 
+    fn is_confidential(&self, _: &str) -> bool {
+        true
+    }
+
     fn reply(&self, context: &Context) -> Result<Reply> {
         let tables = context.tables()?;
         let settings = &tables.source.settings;

@@ -36,7 +36,7 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
                     }
                 })
                 .collect();
-            json!({ "name": index.name, "columns": columns, "unique": index.unique })
+            without_nulls(json!({ "name": index.name, "columns": columns, "unique": index.unique, "where": index.predicate.clone().map(brief) }))
         });
     let foreign_keys = table
         .foreign_keys
@@ -55,12 +55,12 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
     let mut warnings = table.warnings.clone();
     let mut some_of = |what: &str, all: Vec<Value>| {
         let (total, shown) = (all.len(), take_within(all.into_iter(), bytes / 4));
-        warnings.extend((shown.len() < total).then(|| {
-            format!(
+        if shown.len() < total {
+            warnings.push(format!(
                 "{} {what} are left out to fit the answer.",
                 total - shown.len()
-            )
-        }));
+            ));
+        }
         unless_empty(shown)
     };
     let entry = &table.entry;
@@ -68,11 +68,15 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
         "name": tables.show(&entry.name),
         "schema": Some(&entry.name.schema).filter(|schema| !schema.is_empty()),
         "type": entry.is_view.then_some("view"),
+        "materialized": entry.is_materialized.then_some(true),
+        "partitionOf": entry.partition_of.as_ref().filter(|parent| tables.allows(parent)).map(|parent| tables.show(parent)),
+        "partitionedBy": table.partition_key,
         "comment": tables.comment(entry).map(|comment| shorten(comment, LONGEST_TEXT.min(bytes / 12))),
         "columns": [],
         "primaryKeys": names(&table.primary_key),
         "indexes": some_of("indexes", indexes.collect()),
         "foreignKeys": some_of("foreign keys", foreign_keys.collect()),
+        "checks": some_of("checks", table.checks.iter().map(|check| brief(check.clone()).into()).collect()),
         "estimatedRows": entry.estimated_rows,
         "warnings": unless_empty(warnings),
     }));
@@ -133,14 +137,35 @@ fn column_json(tables: &Tables<'_>, table: &Table, column: &TableColumn) -> Valu
         &column.name,
         column.comment.as_deref(),
     );
+    // A default and an enum's labels are values of the column.
+    let (default_value, labels) = if masked {
+        (None, &[][..])
+    } else {
+        (column.default_value.clone(), &column.enum_labels[..])
+    };
+    let shown_labels = take_within(
+        labels.iter().map(|label| label.as_str().into()),
+        LONGEST_TEXT * 2,
+    );
     without_nulls(json!({
         "name": tables.show_name(&column.name),
-        "type": shorten(column.type_name.clone(), LONGEST_TEXT),
+        "type": brief(column.type_name.clone()),
+        "baseType": column.base_type,
+        "omittedLabels": Some(labels.len() - shown_labels.len()).filter(|omitted| *omitted > 0),
+        "enumLabels": unless_empty(shown_labels),
+        "checks": unless_empty(column.checks.iter().cloned().map(brief).collect()),
         "nullable": column.nullable,
-        "defaultValue": column.default_value.clone().filter(|_| !masked).map(|text| shorten(text, LONGEST_TEXT)),
-        "comment": comment.map(|text| shorten(text, LONGEST_TEXT)),
+        "defaultValue": default_value.map(brief),
+        "identity": column.identity,
+        "generated": column.generated.clone().map(brief),
+        "comment": comment.map(brief),
         "masked": masked.then_some(true),
+        "readable": column.is_unreadable.then_some(false),
     }))
+}
+
+fn brief(text: String) -> String {
+    shorten(text, LONGEST_TEXT)
 }
 
 /// Keys, then often-used columns, then commented ones.

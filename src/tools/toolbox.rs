@@ -9,6 +9,8 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::denial::DenialLog;
+use super::fit::{fit_error, fit_reply};
 use super::inventory::Inventory;
 use super::supervise::{cancelled, crashed};
 use super::{
@@ -28,6 +30,7 @@ pub struct Toolbox {
     pub(super) template: SourceSettings,
     inventory: RwLock<Arc<Inventory>>,
     pub sessions: Sessions,
+    pub(crate) denials: DenialLog,
     /// Calls and their total time, by tool and whether they succeeded.
     counters: Mutex<BTreeMap<(String, bool), (u64, Duration)>>,
     stopping: CancellationToken,
@@ -50,6 +53,12 @@ impl Toolbox {
             .collect::<Result<_>>()?;
         let inventory = Inventory::new(sources.clone(), &settings.server.tools)?;
         Ok(Arc::new(Self {
+            denials: DenialLog::new(
+                sources
+                    .iter()
+                    .map(|source| &source.settings)
+                    .chain([&settings.template]),
+            )?,
             inventory: RwLock::new(Arc::new(inventory)),
             sessions: Sessions::new(
                 settings.server.max_sessions,
@@ -155,6 +164,15 @@ impl Toolbox {
             .cloned()
     }
 
+    /// As `tool`, for a call: one that the caller is not offered is logged.
+    pub(crate) fn tool_to_call(&self, caller: &Caller, name: &str) -> Option<Arc<dyn Tool>> {
+        let tool = self.tool(caller, name);
+        if tool.is_none() {
+            self.denials.tool(caller, name);
+        }
+        tool
+    }
+
     /// Runs a tool to its end and audits it. Dropping the future cancels the call.
     pub async fn call(
         self: &Arc<Self>,
@@ -205,6 +223,7 @@ impl Toolbox {
             Some(own) => Some(own.to_owned()),
             None => arguments.text("source")?,
         };
+        let address = *caller.address.lock();
         let (caller, source) = match name
             .as_deref()
             .and_then(|name| self.sessions.find(&caller.session.who, name))
@@ -218,6 +237,19 @@ impl Toolbox {
         let work = Arc::new(ToolCall::new(caller.session.clone(), timeout));
         let offer = self.offer(&caller);
         let used = source.clone().ok();
+        let bytes = used
+            .as_ref()
+            .map_or(&self.template, |source| &source.settings)
+            .limits
+            .bytes;
+        let denied_caller = used.is_none().then(|| caller.clone());
+        if self.denials.is_kept() {
+            let mut trace = work.trace.lock();
+            trace.tool = tool.name().to_owned();
+            trace.address = address;
+            trace.arguments =
+                arguments.for_audit(&tool.params(&offer), |name| tool.is_confidential(name));
+        }
         let context = Context {
             toolbox: self.clone(),
             caller,
@@ -235,6 +267,9 @@ impl Toolbox {
                 if let Some(warning) = context.arguments.ignored(|| job_tool.params(&offer)) {
                     reply.warn(warning);
                 }
+                if job_tool.is_budgeted() {
+                    fit_reply(&mut reply, bytes);
+                }
                 Ok(reply)
             };
             let afterwards = move || {
@@ -246,18 +281,31 @@ impl Toolbox {
         }
         .await;
         work.end_turn();
-        if let Some(Err(error)) =
-            used.map(|source| source.audit(&work, tool.name(), result.as_ref().err()))
+        if let Some(source) = used
+            && let Err(error) = source.audit(&work, tool.name(), result.as_ref().err())
         {
             tracing::error!("cannot write the audit log: {error}");
-            result = result.and_then(|_| Err(Error::setup(format!("The call was carried out, but its answer is withheld because the audit log cannot be written: {error}"))));
+            if result.is_ok() {
+                result = Err(Error::setup(format!(
+                    "The call was carried out, but its answer is withheld because the audit log \
+                     cannot be written: {error}"
+                )));
+            }
+        }
+        if let (Some(caller), Some(name), Err(_)) = (denied_caller, &name, &result) {
+            self.denials.source(
+                &caller,
+                tool.name(),
+                name,
+                self.inventory().has_source(name),
+            );
         }
         let mut counters = self.counters.lock();
         let (calls, time) = counters
             .entry((tool.name().to_owned(), result.is_ok()))
             .or_default();
         (*calls, *time) = (*calls + 1, *time + work.call.elapsed());
-        result
+        result.map_err(|error| fit_error(error, bytes))
     }
 
     /// The source of this name; with none, the caller's own connection, or else the only source.

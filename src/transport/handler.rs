@@ -169,7 +169,7 @@ impl ServerHandler for Handler {
         };
         let tool = self
             .toolbox
-            .tool(&self.caller, &request.name)
+            .tool_to_call(&self.caller, &request.name)
             .ok_or_else(unknown)?;
         let arguments = request.arguments.unwrap_or_default().into();
         let answer = self

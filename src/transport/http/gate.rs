@@ -30,6 +30,7 @@ pub const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id")
 #[derive(Clone)]
 pub struct Visit {
     key: Option<ApiKey>,
+    address: IpAddr,
     /// What its requests are counted under.
     pub account: String,
     pub request_id: String,
@@ -37,15 +38,19 @@ pub struct Visit {
 
 impl Visit {
     pub fn caller(&self, stateless: bool) -> Arc<Caller> {
-        Caller::remote(self.key.as_ref(), stateless)
+        let caller = Caller::remote(self.key.as_ref(), stateless);
+        *caller.address.lock() = Some(self.address);
+        caller
     }
 
     /// The session of this name, if it is open and this sender's.
     pub fn session(&self, gateway: &Gateway, name: &str) -> Option<Arc<Caller>> {
-        gateway
+        let caller = gateway
             .toolbox
             .sessions
-            .find(&self.caller(true).session.who, name)
+            .find(&self.caller(true).session.who, name)?;
+        *caller.address.lock() = Some(self.address);
+        Some(caller)
     }
 }
 
@@ -101,6 +106,7 @@ async fn check(
             .map_or_else(|| peer.ip().to_string(), |key| format!("key {}", key.name)),
         request_id: given_id.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned),
         key,
+        address: peer.ip(),
     };
     let refuse = |status, code, message: &str| Box::new(visit.failure(status, code, message));
 
@@ -127,6 +133,9 @@ async fn check(
             .rate
             .count(&visit.account, 1)
             .map_err(|exceeded| Box::new(visit.too_many(&exceeded)))?;
+        if !settings.keys.is_empty() && visit.key.is_none() {
+            gateway.toolbox.denials.key(peer.ip(), presented.is_some());
+        }
         if !settings.keys.is_empty() && presented.is_none() {
             let message =
                 "A key is needed. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`.";

@@ -152,7 +152,10 @@ impl Gateway {
             _ => "The operator picks the tools with --tools.",
         };
         let missing = || Error::refused(format!("{tool} is not offered to this caller. {advice}"));
-        let tool = self.toolbox.tool(caller, tool).ok_or_else(missing)?;
+        let tool = self
+            .toolbox
+            .tool_to_call(caller, tool)
+            .ok_or_else(missing)?;
         self.toolbox
             .reply(caller, tool, arguments.into(), Oversight::default())
             .await
