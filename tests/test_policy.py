@@ -133,6 +133,25 @@ def test_a_column_that_is_added_or_renamed_meanwhile_is_masked(target, start):
         assert "SECRET" not in text and "******" in text, read
 
 
+@pytest.mark.targets("postgres")
+def test_a_mask_covers_the_tables_that_share_its_rows(target, start):
+    database = target.fresh()
+    database.run(
+        "CREATE TABLE calls (day int, phone text, note text) PARTITION BY RANGE (day); CREATE SCHEMA old;"
+        "CREATE TABLE early PARTITION OF calls FOR VALUES FROM (0) TO (10) PARTITION BY RANGE (day);"
+        "CREATE TABLE old.first PARTITION OF early FOR VALUES FROM (0) TO (5);"
+        "INSERT INTO calls VALUES (1, 'SECRET', 'SECRET')"
+    )
+    client = start(*database.flags(), "--mask=calls.phone", "--mask=old.first.note")
+    for table in ["calls", "early", "old.first"]:
+        assert client.rows(f"SELECT * FROM {table}") == [[1, "******", "******"]], table
+        assert "SECRET" not in client.call_text("get_sample_data", tableName=table)
+        assert "SECRET" not in reply(client, f"SELECT phone FROM {table} GROUP BY DISTINCT phone")[1]
+    database.run("CREATE TABLE late PARTITION OF calls DEFAULT; INSERT INTO calls VALUES (11, 'SECRET', 'plain')")
+    time.sleep(0.6)
+    assert client.rows("SELECT * FROM late") == [[11, "******", "plain"]]
+
+
 @pytest.mark.targets("mariadb")
 def test_invisible_columns_plans_and_session_values(target, start):
     database = target.fresh()

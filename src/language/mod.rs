@@ -39,6 +39,12 @@ pub trait Names {
         self.table(name)
     }
 
+    /// The tables that share rows with one that `find_tables` gave: those of which it is a
+    /// partition, and its own partitions, at any depth.
+    fn tables_sharing_rows(&self, _name: &TableName) -> Result<Vec<TableName>> {
+        Ok(Vec::new())
+    }
+
     /// The database that the connection is in, if that is known.
     fn current_database(&self) -> Option<&str> {
         None

@@ -59,6 +59,20 @@ impl Listing {
         self.entries.get(position.ok()?)
     }
 
+    /// The tables of which this one is a partition, and its own partitions, at any depth.
+    pub(crate) fn sharing_rows(&self, name: &TableName) -> Vec<TableName> {
+        let parent = |table: &&TableName| self.get(table)?.partition_of.as_ref();
+        // The bound is for a catalog that reports a circle.
+        let ancestors = |first| std::iter::successors(first, parent).take(self.entries.len());
+        let mut found: Vec<_> = ancestors(parent(&name)).cloned().collect();
+        for entry in &self.entries {
+            if ancestors(entry.partition_of.as_ref()).any(|ancestor| ancestor == name) {
+                found.push(entry.name.clone());
+            }
+        }
+        found
+    }
+
     /// The tables that a name may mean, in any letter case. A bare name means those of the default
     /// schema, or failing that of any other.
     pub fn find(&self, written: &TableName, default_schema: &str) -> Vec<&TableEntry> {

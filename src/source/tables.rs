@@ -400,6 +400,10 @@ impl Names for Tables<'_> {
         self.table(name)
     }
 
+    fn tables_sharing_rows(&self, name: &TableName) -> Result<Vec<TableName>> {
+        Ok(self.listing()?.sharing_rows(name))
+    }
+
     fn current_database(&self) -> Option<&str> {
         // A URL or a DSN may name another database than this setting does.
         let endpoint = &self.source.settings.endpoint;

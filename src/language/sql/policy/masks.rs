@@ -332,6 +332,7 @@ pub fn check_by_tokens(policy: &Policy, facts: &Facts<'_>) -> Result<()> {
             return Err(refusal(&name.name));
         }
         for found in facts.names.find_tables(name)? {
+            let policy = policy.with_partitions(facts.names, [&found])?;
             let mut table = facts.names.table(&found)?;
             if policy.masked_names(&table).next().is_some() {
                 table = facts.names.reload_table(&found)?;

@@ -46,9 +46,11 @@ impl Policy {
         let trace = || lineage::trace(facts.tokens, tree, &facts.profile.syntax, facts.names);
         let mut lineage = trace()?;
         scope::check(self, facts, tree, &lineage)?;
-        if masks::reload_stale_tables(self, facts, &lineage)? {
+        let tables = lineage.tables.iter().flat_map(|mention| &mention.found);
+        let policy = self.with_partitions(facts.names, tables)?;
+        if masks::reload_stale_tables(&policy, facts, &lineage)? {
             lineage = trace()?;
         }
-        masks::plan(self, facts, tree, &lineage)
+        masks::plan(&policy, facts, tree, &lineage)
     }
 }

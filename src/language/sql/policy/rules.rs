@@ -1,8 +1,11 @@
 //! The patterns of `--mask` and `--tables`.
 
+use std::borrow::Cow;
+
 use glob::Pattern;
 
 use super::super::tokens::fold;
+use crate::language::Names;
 use crate::model::{Error, Result, Table, TableName};
 
 #[derive(Debug, Clone, Default)]
@@ -34,6 +37,15 @@ impl TablePattern {
             table,
             exact_table,
             schema: parts.pop().map(|part| part.folded),
+        }
+    }
+
+    fn only(table: &TableName) -> Self {
+        let literal = |name: &str| Pattern::new(&Pattern::escape(&fold(name))).ok();
+        Self {
+            schema: literal(&table.schema),
+            table: literal(&table.name),
+            exact_table: None,
         }
     }
 
@@ -159,6 +171,32 @@ impl Policy {
                     .is_none_or(|exact| exact.matches(key))
         };
         self.tables.is_empty() || self.tables.iter().any(allows)
+    }
+
+    /// This policy, with each of these tables under the masks of the tables that share its rows.
+    pub(super) fn with_partitions<'t>(
+        &self,
+        names: &dyn Names,
+        tables: impl IntoIterator<Item = &'t TableName>,
+    ) -> Result<Cow<'_, Self>> {
+        let mut policy = Cow::Borrowed(self);
+        if self.masks.is_empty() {
+            return Ok(policy);
+        }
+        for table in tables {
+            let relatives = names.tables_sharing_rows(table)?;
+            for (pattern, column) in &self.masks {
+                if !pattern.covers(table)
+                    && relatives.iter().any(|relative| pattern.covers(relative))
+                {
+                    policy
+                        .to_mut()
+                        .masks
+                        .push((TablePattern::only(table), column.clone()));
+                }
+            }
+        }
+        Ok(policy)
     }
 
     /// The patterns of the column names that are masked in a table of the catalog.
