@@ -39,7 +39,9 @@ impl Names for Catalog {
     }
 
     fn find_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
-        let found = TABLES.iter().filter(|table| table.eq_ignore_ascii_case(&name.name));
+        let found = TABLES
+            .iter()
+            .filter(|table| table.eq_ignore_ascii_case(&name.name));
         Ok(found.map(|table| TableName::new("main", *table)).collect())
     }
 
@@ -47,7 +49,10 @@ impl Names for Catalog {
         let mut table = Table::default();
         table.entry.name = name.clone();
         for column in COLUMNS {
-            table.columns.push(TableColumn { name: column.into(), ..TableColumn::default() });
+            table.columns.push(TableColumn {
+                name: column.into(),
+                ..TableColumn::default()
+            });
         }
         Ok(Arc::new(table))
     }
@@ -56,12 +61,20 @@ impl Names for Catalog {
 /// Whether a caller may do this. The guard's lists decide about pragmas and functions.
 fn is_permitted(action: AuthAction<'_>, granted: Permissions, is_scoped: bool) -> bool {
     let (table, permission) = match action {
-        AuthAction::Select | AuthAction::Recursive | AuthAction::Function { .. } | AuthAction::Pragma { .. } => return true,
-        AuthAction::Transaction { .. } | AuthAction::Savepoint { .. } => return granted.can_write(),
+        AuthAction::Select
+        | AuthAction::Recursive
+        | AuthAction::Function { .. }
+        | AuthAction::Pragma { .. } => return true,
+        AuthAction::Transaction { .. } | AuthAction::Savepoint { .. } => {
+            return granted.can_write();
+        }
         AuthAction::Read { table_name, .. } => (table_name, Permission::Read),
         AuthAction::Insert { table_name } => (table_name, Permission::Insert),
         // SQLite reports this when it first sets up a table function such as json_each.
-        AuthAction::Update { table_name: "sqlite_master", .. } => return true,
+        AuthAction::Update {
+            table_name: "sqlite_master",
+            ..
+        } => return true,
         AuthAction::Update { table_name, .. } => (table_name, Permission::Update),
         AuthAction::Delete { table_name } => (table_name, Permission::Delete),
         _ => return false,
@@ -70,13 +83,25 @@ fn is_permitted(action: AuthAction<'_>, granted: Permissions, is_scoped: bool) -
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let Some((choice, Ok(text))) = data.split_first().map(|(choice, rest)| (*choice, str::from_utf8(rest))) else {
+    let Some((choice, Ok(text))) = data
+        .split_first()
+        .map(|(choice, rest)| (*choice, str::from_utf8(rest)))
+    else {
         return;
     };
-    let writes = [Permission::Read, Permission::Insert, Permission::Update, Permission::Delete];
+    let writes = [
+        Permission::Read,
+        Permission::Insert,
+        Permission::Update,
+        Permission::Delete,
+    ];
     let granted = Permissions::READ.with(writes[usize::from(choice & 3)]);
     let is_scoped = choice & 4 != 0;
-    let scope = if is_scoped { vec![TABLES[0].to_owned()] } else { Vec::new() };
+    let scope = if is_scoped {
+        vec![TABLES[0].to_owned()]
+    } else {
+        Vec::new()
+    };
     let request = Request {
         text,
         params: &[],
@@ -85,7 +110,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         rewrite: true,
         repair_names: choice & 8 != 0,
         max_rows: None,
-        bridge: if choice & 16 == 0 { Bridge::Jdbc } else { Bridge::Odbc },
+        bridge: if choice & 16 == 0 {
+            Bridge::Jdbc
+        } else {
+            Bridge::Odbc
+        },
         policy: &Policy::new(&[], &scope).unwrap(),
         names: &Catalog,
     };
@@ -106,15 +135,21 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         }
     };
     DATABASE.with(|database| {
-        database.authorizer(Some(authorizer)).unwrap();
+        database.authorizer(Some(authorizer));
         let (mut statements, mut count) = (Batch::new(database, sent), 0);
         while let Ok(Some(statement)) = statements.next() {
             count += 1;
             assert_eq!(count, 1, "SQLite finds a second statement in {sent:?}");
             // EXPLAIN compiles its statement and never runs it.
             if statement.is_explain() == 0 {
-                assert!(forbidden.lock().unwrap().is_empty(), "{sent:?} would {forbidden:?}");
-                assert!(statement.readonly() || !prepared.runnable.reads_only(), "{sent:?} is no read");
+                assert!(
+                    forbidden.lock().unwrap().is_empty(),
+                    "{sent:?} would {forbidden:?}"
+                );
+                assert!(
+                    statement.readonly() || !prepared.runnable.reads_only(),
+                    "{sent:?} is no read"
+                );
             }
         }
     });

@@ -85,6 +85,14 @@ fn what_only_looks_foreign_goes_as_written() {
             "SELECT id FROM orders WHERE !id || city OR id = 1 || NOT note || EXISTS (SELECT 1)",
         ),
         (
+            "mysql",
+            r#"SELECT EXTRACT(YEAR FROM "2024-02-29"), SUBSTRING(note FROM "2"), TRIM("x" FROM "xy") FROM orders"#,
+        ),
+        (
+            "mysql",
+            "WITH x AS (SELECT 1 a) SELECT (WITH x AS (SELECT 2 a UNION SELECT a FROM x) SELECT 3)",
+        ),
+        (
             "sqlite",
             "SELECT group_concat(note, char(10)), group_concat(note, city), note ->> 'a' FROM orders",
         ),

@@ -132,6 +132,22 @@ pub fn each_pair<'n>(tree: &'n Node, visit: &mut impl FnMut(&'n Node, &'n Node))
     });
 }
 
+/// Whether the FROM here lists tables, unlike those of `EXTRACT(DAY FROM …)` and `IS DISTINCT
+/// FROM`.
+fn starts_sources(tokens: &Tokens<'_>, from: usize) -> bool {
+    if tokens.before(from) == "distinct" {
+        return false;
+    }
+    let mut at = from;
+    while at > 0 && tokens.before(at) != "(" {
+        at = tokens.partner(at - 1);
+        if listed("select delete from", tokens.key(at)) {
+            return true;
+        }
+    }
+    at == 0
+}
+
 /// On an engine that reads `"x"` as a string, finds those that are meant as names.
 pub fn double_quoted_names(
     text: &str,
@@ -148,12 +164,7 @@ pub fn double_quoted_names(
     )?;
     let is_quoted = |at: usize| tokens.key(at).starts_with('"');
     let must_be_name = |at: usize| {
-        let starts_source = tokens.before(at) == "from"
-            && !listed(
-                "both leading trailing distinct",
-                tokens.before(at.wrapping_sub(1)),
-            );
-        starts_source && tokens.kind(at.wrapping_sub(2)) != TokenKind::Text
+        (tokens.before(at) == "from" && starts_sources(&tokens, at - 1))
             || listed("join into update table .", tokens.before(at))
             || tokens.key(at + 1) == "."
     };

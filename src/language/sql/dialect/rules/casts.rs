@@ -134,7 +134,7 @@ impl Rewriter<'_> {
                 } else {
                     "rounds"
                 };
-                self.findings.warn(&format!(
+                self.findings.warn(format!(
                     "A cast to an integer {verb} on this database, unlike on some. ROUND or \
                      FLOOR is explicit."
                 ));

@@ -123,8 +123,10 @@ impl<'a> Rewriter<'a> {
                     node.kind != NodeKind::Cte
                 });
             }
-            // Without RECURSIVE, the name means a table if there is one.
-            found && !self.analysis.is_table(cte.head.start, true)
+            // Without RECURSIVE, the name means an outer CTE or a table if there is one.
+            found
+                && !self.is_cte(&tokens.folded(cte.head.start))
+                && !self.analysis.is_table(cte.head.start, true)
         };
         if !self.target.accepts("implied-recursion") && query.all(NodeKind::Cte).any(reads_itself) {
             self.check_form("implied-recursion");

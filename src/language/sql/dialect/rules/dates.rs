@@ -139,7 +139,7 @@ impl Rewriter<'_> {
                 None
             }
             // `CURDATE() + 0` is how MySQL makes a number of a date.
-            (_, amount) if !amount.is_number() || operands[1].as_int() == Some(0) => None,
+            (_, amount) if !amount.is_number() || operands[1].text.parse() == Ok(0.0) => None,
             (Type::Date, Type::Int)
                 if self.check_form("date-plus-number") && operands[0].kind == Type::Date =>
             {
