@@ -43,14 +43,16 @@ impl Tunnel {
         let whole_address = endpoint.url.is_some()
             || endpoint.dsn.is_some()
             || endpoint.connection_string.is_some();
-        let port =
-            endpoint.port.or_else(|| settings.profile.as_ref()?.default_port).filter(|_| !whole_address).ok_or_else(
-                || {
-                    Error::setup(
-                        "An SSH tunnel needs --type, --host and --port, in place of a URL, DSN or connection string.",
-                    )
-                },
-            )?;
+        let default_port = settings
+            .profile
+            .as_ref()
+            .and_then(|profile| profile.default_port);
+        let (Some(port), false) = (endpoint.port.or(default_port), whole_address) else {
+            return Err(Error::setup(
+                "An SSH tunnel needs --type, --host and --port, in place of a URL, DSN or \
+                 connection string.",
+            ));
+        };
         let host = endpoint
             .host
             .as_deref()

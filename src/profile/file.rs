@@ -85,8 +85,9 @@ fn locate(origin: &str, text: &str, error: &toml::de::Error, key: Option<String>
     // They come with text pasted from a page or typed on a Chinese keyboard, and look like the real thing.
     let lookalike = written
         .chars()
-        .find(|c| "\u{a0}\u{3000}“”‘’＝，［］".contains(*c))
-        .filter(|_| key.is_none());
+        .find(|c| "\u{a0}\u{3000}“”‘’＝，［］".contains(*c));
+    // With a key, the line has parsed, so the character is part of a value.
+    let lookalike = if key.is_none() { lookalike } else { None };
     let hint = lookalike.map(|c| {
         format!(
             ". The line has {c:?} (U+{:04X}); retype it in plain ASCII",

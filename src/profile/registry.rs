@@ -149,7 +149,9 @@ impl Registry {
                 layer.remove("name");
                 layer.remove("when");
                 self.apply(&mut merged, layer, None, 0)?;
-                applied.extend((!variant.name.is_empty()).then(|| variant.name.clone()));
+                if !variant.name.is_empty() {
+                    applied.push(variant.name.clone());
+                }
             }
         }
         Ok((with_functions(finish(&profile.name, merged)?), applied))
@@ -303,11 +305,8 @@ impl Registry {
             merge::remove(base, &path);
         }
         for name in included {
-            let Some(part) = self
-                .parts
-                .get(&name.trim().to_lowercase())
-                .filter(|_| depth < DEEPEST_INHERITANCE)
-            else {
+            let part = self.parts.get(&name.trim().to_lowercase());
+            let (Some(part), true) = (part, depth < DEEPEST_INHERITANCE) else {
                 let cause =
                     format!("the part {name:?} does not exist in parts/, or includes itself.");
                 return Err(document.map_or_else(

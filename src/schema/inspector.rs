@@ -234,18 +234,18 @@ impl<'a> Inspector<'a> {
             Wanted::These(tables) => {
                 let schemas: BTreeSet<&str> =
                     tables.iter().map(|table| table.schema.as_str()).collect();
-                let whole = (schemas.len() > 1).then(|| vec![Blanks::default()]);
-                let by_schema = (tables.len() > 1)
-                    .then(|| schemas.iter().map(|schema| scope(schema, None)).collect());
+                let mut levels = Vec::new();
+                if schemas.len() > 1 {
+                    levels.push(vec![Blanks::default()]);
+                }
+                if tables.len() > 1 {
+                    levels.push(schemas.iter().map(|schema| scope(schema, None)).collect());
+                }
                 let by_table = tables
                     .iter()
-                    .map(|table| scope(&table.schema, Some(table.name.as_str())))
-                    .collect();
-                whole
-                    .into_iter()
-                    .chain(by_schema)
-                    .chain([by_table])
-                    .collect()
+                    .map(|table| scope(&table.schema, Some(table.name.as_str())));
+                levels.push(by_table.collect());
+                levels
             }
         };
         let mut outcome = Err(needs_more());

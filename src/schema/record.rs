@@ -91,9 +91,9 @@ impl RowSink for RecordSink<'_> {
                 .skip(given)
                 .map(|column| column.label.clone()),
         );
-        self.labels
-            .iter_mut()
-            .for_each(|label| *label = label.trim().to_lowercase());
+        for label in &mut self.labels {
+            *label = label.trim().to_lowercase();
+        }
         match self
             .required
             .iter()

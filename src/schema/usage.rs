@@ -130,13 +130,10 @@ impl Usage {
     }
 
     pub fn save(&self) {
-        let Some(path) = self
-            .path
-            .as_deref()
-            .filter(|_| !self.unsaved.lock().tables.is_empty())
-        else {
+        let Some(path) = &self.path else { return };
+        if self.unsaved.lock().tables.is_empty() {
             return;
-        };
+        }
         let mut saved_at = self.saved_at.lock();
         let unsaved = std::mem::take(&mut *self.unsaved.lock());
         if let Err(error) = merge_into(path, &unsaved) {

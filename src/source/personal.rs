@@ -59,10 +59,9 @@ fn words(name: &str) -> Vec<String> {
             words.push(String::new());
         }
         after_lowercase = character.is_lowercase();
-        words
-            .last_mut()
-            .into_iter()
-            .for_each(|word| word.extend(character.to_lowercase().filter(|c| c.is_alphabetic())));
+        if let Some(word) = words.last_mut() {
+            word.extend(character.to_lowercase().filter(|c| c.is_alphabetic()));
+        }
     }
     words.retain(|word| !word.is_empty());
     words

@@ -67,10 +67,12 @@ pub(super) fn advice(
                 )
             })
             .collect();
-        lines.extend(
-            (!near.is_empty())
-                .then(|| format!("The nearest columns to {name} are: {}.", near.join(", "))),
-        );
+        if !near.is_empty() {
+            lines.push(format!(
+                "The nearest columns to {name} are: {}.",
+                near.join(", ")
+            ));
+        }
     }
     if lines.is_empty() && columns().count() <= COLUMNS_LISTED {
         lines.extend(structures.iter().map(|table| {

@@ -333,17 +333,18 @@ impl Tables<'_> {
                 .map(|entry| (entry.name.name.as_str(), &entry.name)),
         );
         let near: Vec<_> = near.into_iter().map(|name| self.show(name)).collect();
-        let advice = match near.is_empty() {
-            true => "Use search_schema or list_tables to find the right one.".to_owned(),
-            false => format!("The nearest to {} are: {}.", written.name, near.join(", ")),
+        let advice = if near.is_empty() {
+            "Use search_schema or list_tables to find the right one.".to_owned()
+        } else {
+            format!("The nearest to {} are: {}.", written.name, near.join(", "))
         };
         let names_schema = meant
             .first()
             .is_some_and(|schema| schema.eq_ignore_ascii_case(&written.schema));
-        Ok(self
-            .empty_default_notice(&visible)
-            .filter(|_| !names_schema)
-            .map_or(advice.clone(), |notice| format!("{advice} {notice}")))
+        Ok(match self.empty_default_notice(&visible) {
+            Some(notice) if !names_schema => format!("{advice} {notice}"),
+            _ => advice,
+        })
     }
 
     /// Says where the tables are, if none of them is in the default schema.

@@ -68,7 +68,10 @@ impl Caller {
     /// Closes the connection that it replaces, and says whether there was one.
     pub(super) fn replace_connection(&self, source: Option<Arc<Source>>) -> bool {
         let old = std::mem::replace(&mut *self.connection.lock(), source);
-        old.inspect(|old| old.close(CLOSE_PATIENCE)).is_some()
+        if let Some(old) = &old {
+            old.close(CLOSE_PATIENCE);
+        }
+        old.is_some()
     }
 }
 

@@ -78,7 +78,7 @@ impl Tool for ConnectDatabase {
         let connection = without_nulls(json!({
             "type": profile.name,
             "host": endpoint.host,
-            "port": port.filter(|_| endpoint.file.is_none()),
+            "port": if endpoint.file.is_none() { port } else { None },
             "database": endpoint.database,
             "filePath": endpoint.file,
             "permissionMode": permissions.mode(),
@@ -108,12 +108,11 @@ impl Tool for ConnectDatabase {
             context.caller.clone()
         };
         owner.replace_connection(Some(source));
-        let name = context
-            .caller
-            .session
-            .stateless
-            .then(|| toolbox.sessions.add(owner))
-            .transpose()?;
+        let name = if context.caller.session.stateless {
+            Some(toolbox.sessions.add(owner)?)
+        } else {
+            None
+        };
         Ok(json!({ "success": true, "message": message, "source": name, "connection": connection }).into())
     }
 }
@@ -202,16 +201,13 @@ fn host_or_file(endpoint: Endpoint, profile: &Profile) -> Result<Endpoint> {
         .chain(profile.odbc.params.values());
     let opens_files = templates.any(|template| template.contains("{file"));
     let is_embedded = opens_files && profile.default_port.is_none();
-    let file = match (
-        endpoint.file.clone().filter(|_| opens_files),
-        &endpoint.database,
-    ) {
-        (Some(file), _) => file,
+    let file = match (&endpoint.file, &endpoint.database) {
+        (Some(file), _) if opens_files => file.clone(),
         (None, Some(database)) if is_embedded => database.into(),
         (None, None) if is_embedded => {
             return Err(Error::input(format!("{} needs `filePath`.", profile.title)));
         }
-        (None, _) => {
+        _ => {
             let host = endpoint
                 .host
                 .clone()
@@ -234,7 +230,11 @@ fn host_or_file(endpoint: Endpoint, profile: &Profile) -> Result<Endpoint> {
             "A file's `password` may not hold `;`, so that it cannot carry driver parameters.",
         ));
     }
-    let real = paths::real(&file).filter(|_| file != Path::new(IN_MEMORY));
+    let real = if file == Path::new(IN_MEMORY) {
+        None
+    } else {
+        paths::real(&file)
+    };
     Ok(Endpoint {
         file: Some(real.unwrap_or(file)),
         host: None,

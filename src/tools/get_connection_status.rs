@@ -123,6 +123,10 @@ fn status(context: &Context, source: &Source, trouble: Option<String>) -> Value 
         && endpoint.url.is_none()
         && endpoint.dsn.is_none()
         && endpoint.connection_string.is_none();
+    let default_port = match &profile {
+        Some(profile) if by_parts => profile.default_port,
+        _ => None,
+    };
     without_nulls(json!({
         "connected": trouble.is_none(),
         "message": trouble,
@@ -130,7 +134,7 @@ fn status(context: &Context, source: &Source, trouble: Option<String>) -> Value 
         "description": settings.description,
         "type": profile.as_ref().map(|profile| &profile.name),
         "host": endpoint.host.as_deref().or(by_parts.then_some("localhost")),
-        "port": endpoint.port.or_else(|| profile.as_ref().filter(|_| by_parts)?.default_port),
+        "port": endpoint.port.or(default_port),
         "database": endpoint.database,
         "filePath": endpoint.file,
         "dsn": endpoint.dsn,

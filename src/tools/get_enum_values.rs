@@ -64,13 +64,12 @@ impl Tool for GetEnumValues {
             quote_name(&tables.settled.profile.syntax, &column.name),
             tables.show(&table.entry.name),
         );
-        let text = match with_counts {
-            true => format!(
+        let text = if with_counts {
+            format!(
                 "SELECT {name}, COUNT(*) AS value_count FROM {from} WHERE {name} IS NOT NULL GROUP BY {name} ORDER BY value_count DESC, {name}"
-            ),
-            false => format!(
-                "SELECT DISTINCT {name} FROM {from} WHERE {name} IS NOT NULL ORDER BY {name}"
-            ),
+            )
+        } else {
+            format!("SELECT DISTINCT {name} FROM {from} WHERE {name} IS NOT NULL ORDER BY {name}")
         };
         let (mut rows, mut outcome, is_whole) = match select(context, &tables, &text, limit + 1) {
             Err(error) if error.kind == ErrorKind::Database && !error.ends_call() => {

@@ -98,9 +98,9 @@ impl Tool for GetSampleData {
         let mut masked = Vec::new();
         for (position, column) in columns.iter().enumerate() {
             let cells = rows.iter_mut().filter_map(|row| row.get_mut(position));
-            masked.extend(
-                hide_personal_data(&tables, &table, column, cells).then(|| names[position].clone()),
-            );
+            if hide_personal_data(&tables, &table, column, cells) {
+                masked.push(names[position].clone());
+            }
         }
         let object = |row: &Vec<Value>| {
             Json::Object(
@@ -114,10 +114,9 @@ impl Tool for GetSampleData {
         let space =
             room(limits.bytes).saturating_sub(names.iter().map(|name| name.len() + 3).sum());
         let shown = take_within(rows.iter().map(object), space);
-        warnings.extend(
-            (shown.len() < rows.len())
-                .then(|| "Rows are left out to fit the answer. Name fewer columns.".to_owned()),
-        );
+        if shown.len() < rows.len() {
+            warnings.push("Rows are left out to fit the answer. Name fewer columns.".to_owned());
+        }
         warnings.extend(outcome.warnings);
         Ok(json!({
             "tableName": tables.show(&table.entry.name),

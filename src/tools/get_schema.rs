@@ -56,10 +56,9 @@ impl Tool for GetSchema {
             "databaseName": endpoint.database.clone().or(file_name).unwrap_or_else(|| tables.settled.default_schema.clone()),
             "version": tables.settled.server.version,
         });
-        body.as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| answer[key] = value.clone());
+        for (key, value) in body.as_object().into_iter().flatten() {
+            answer[key] = value.clone();
+        }
         answer["_cacheInfo"] = json!({
             "cached": after.misses == before.misses,
             "cachedAt": after.cached_at.map(|time| time.to_string()),
@@ -78,7 +77,9 @@ fn named(tables: &Tables<'_>, names: &[String], space: usize) -> Result<Value> {
             Err(error) => unknown.push(error),
         }
     }
-    if let Some(error) = unknown.first().filter(|_| entries.is_empty()) {
+    if entries.is_empty()
+        && let Some(error) = unknown.first()
+    {
         return Err(error.clone());
     }
     let mut warnings: Vec<_> = take_within(
@@ -218,20 +219,19 @@ fn summary(tables: &Tables<'_>, schemas: &[&[&TableEntry]], space: usize) -> Vec
     }
     let share = (space / schemas.len().max(1)).saturating_sub(SMALLEST_TABLE);
     let largest = |entries: &&[&TableEntry]| {
+        if share == 0 {
+            return line(entries, Vec::new());
+        }
         let mut families = families(entries, &without_digits);
         families.sort_by_key(|(members, _)| std::cmp::Reverse(*members));
-        let mut shown = take_within(
-            families
-                .iter()
-                .map(|(_, line)| line.clone())
-                .filter(|_| share > 0),
-            share,
-        );
+        let mut shown = take_within(families.iter().map(|(_, line)| line.clone()), share);
         let rest: usize = families[shown.len()..]
             .iter()
             .map(|(members, _)| members)
             .sum();
-        shown.extend((rest > 0 && !shown.is_empty()).then(|| format!("and {rest} more").into()));
+        if rest > 0 {
+            shown.push(format!("and {rest} more").into());
+        }
         line(entries, shown)
     };
     take_within(schemas.iter().map(largest), space)
@@ -240,12 +240,10 @@ fn summary(tables: &Tables<'_>, schemas: &[&[&TableEntry]], space: usize) -> Vec
 /// A line for each family, or for each table of one that is too small, with the number of tables in it.
 fn families(entries: &[&TableEntry], family_of: &dyn Fn(&str) -> String) -> Vec<(usize, Value)> {
     let mut families = IndexMap::<_, Vec<_>>::new();
-    entries.iter().for_each(|entry| {
-        families
-            .entry(family_of(&entry.name.name))
-            .or_default()
-            .push(entry.name.name.as_str())
-    });
+    for entry in entries {
+        let name = entry.name.name.as_str();
+        families.entry(family_of(name)).or_default().push(name);
+    }
     let lines = |mut names: Vec<&str>| {
         names.sort_by_key(|name| (name.len(), *name));
         match names.as_slice() {

@@ -186,10 +186,11 @@ fn matcher<'a>(tables: &'a Tables<'_>, pattern: &str) -> impl Fn(&&TableEntry) -
     while wild.contains("**") {
         wild = wild.replace("**", "*");
     }
-    let glob = wild
-        .contains(['*', '?'])
-        .then(|| Pattern::new(&wild).ok())
-        .flatten();
+    let glob = if wild.contains(['*', '?']) {
+        Pattern::new(&wild).ok()
+    } else {
+        None
+    };
     move |entry| {
         let (name, schema) = (
             entry.name.name.to_lowercase(),

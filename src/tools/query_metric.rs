@@ -182,10 +182,9 @@ fn filters(given: &Json) -> Result<Vec<Filter>> {
         Json::Object(fields) => {
             let field = |names: &[&str]| names.iter().find_map(|name| fields.get(*name));
             let (operator, values) = (field(&["op", "operator"]), field(&["values", "value"]));
-            match field(&["dimension", "metric", "field", "name"])
-                .and_then(Json::as_str)
-                .filter(|_| operator.or(values).is_some())
-            {
+            let name = field(&["dimension", "metric", "field", "name"]).and_then(Json::as_str);
+            let is_spelled_out = operator.or(values).is_some();
+            match if is_spelled_out { name } else { None } {
                 // Such as an operator under another key, which would leave `=`.
                 Some(_)
                     if operator.is_none()

@@ -48,11 +48,9 @@ impl Tool for RenderChart {
         if offer.has_metrics() {
             params.extend(query_metric::params(false));
         }
-        params.extend(
-            offer
-                .may_export
-                .then(|| Param::text("file", "Also save it, as NAME.png or NAME.svg")),
-        );
+        if offer.may_export {
+            params.push(Param::text("file", "Also save it, as NAME.png or NAME.svg"));
+        }
         params
     }
 
@@ -153,7 +151,7 @@ impl Tool for RenderChart {
             "summary": picture.summary,
             "path": path.transpose()?.map(|path| path.display().to_string()),
             "maskedColumns": unless_empty(outcome.masked_columns),
-            "rewrittenQuery": outcome.rewritten.filter(|_| !generated),
+            "rewrittenQuery": if generated { None } else { outcome.rewritten },
             "warnings": unless_empty(outcome.warnings),
         });
         Ok(Reply {

@@ -21,11 +21,9 @@ pub struct Saved {
 pub fn tools(sources: &[Arc<Source>], taken: &[Arc<dyn Tool>]) -> Result<Vec<Arc<dyn Tool>>> {
     let mut owners = indexmap::IndexMap::<&String, Vec<String>>::new();
     for settings in sources.iter().map(|source| &source.settings) {
-        settings
-            .metrics
-            .queries
-            .keys()
-            .for_each(|name| owners.entry(name).or_default().push(settings.name.clone()));
+        for name in settings.metrics.queries.keys() {
+            owners.entry(name).or_default().push(settings.name.clone());
+        }
     }
     let tool = |(name, sources): (&String, Vec<String>)| match taken
         .iter()
@@ -90,10 +88,10 @@ impl Tool for Saved {
     }
 
     fn own_source(&self) -> Option<&str> {
-        self.sources
-            .first()
-            .filter(|_| self.sources.len() == 1)
-            .map(String::as_str)
+        match self.sources.as_slice() {
+            [only] => Some(only),
+            _ => None,
+        }
     }
 
     fn is_confidential(&self, _: &str) -> bool {
@@ -153,10 +151,8 @@ fn value(arguments: &Arguments, (name, param): (&String, &SavedParam)) -> Result
         .as_str()
         .map_or_else(|| given.to_string(), str::to_owned);
     let (value, wanted) = match param.kind {
-        ParamKind::String => (
-            Some(Value::Text(text)).filter(|_| !given.is_array() && !given.is_object()),
-            "a string",
-        ),
+        ParamKind::String if given.is_array() || given.is_object() => (None, "a string"),
+        ParamKind::String => (Some(Value::Text(text)), "a string"),
         ParamKind::Integer => (text.trim().parse().ok().map(Value::Int), "a whole number"),
         ParamKind::Number => {
             let number = text

@@ -45,10 +45,7 @@ pub async fn supervise<T: Send + 'static>(
             result = &mut receiver => return result.unwrap_or_else(|_| Err(crashed())),
             () = oversight.cancel.cancelled() => break cancelled(),
             () = sleep(work.call.remaining()) => break work.call.timed_out(),
-            _ = ticks.tick(), if oversight.progress.is_some() => {
-                let message = work.progress.lock().clone().unwrap_or_else(|| "Waiting for the database".into());
-                oversight.progress.iter().for_each(|progress| drop(progress.try_send((work.call.elapsed().as_secs_f64(), message.clone()))));
-            }
+            _ = ticks.tick(), if oversight.progress.is_some() => report(work, oversight),
         }
     };
     work.call.stop(reason);
@@ -56,6 +53,16 @@ pub async fn supervise<T: Send + 'static>(
         Ok(result) => result.unwrap_or_else(|_| Err(crashed())),
         Err(_) => Err(work.call.abandon()),
     }
+}
+
+/// A report that the client is too slow to take is dropped; the next one says more.
+fn report(work: &ToolCall, oversight: &Oversight) {
+    let Some(progress) = &oversight.progress else {
+        return;
+    };
+    let message = work.progress.lock().clone();
+    let message = message.unwrap_or_else(|| "Waiting for the database".into());
+    let _ = progress.try_send((work.call.elapsed().as_secs_f64(), message));
 }
 
 pub(super) fn cancelled() -> Error {
