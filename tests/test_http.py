@@ -158,7 +158,7 @@ def test_keys_limit_sources_and_permissions(team):
         server.tool("execute_query", READER, source="hr", query="SELECT 1")
     with pytest.raises(ToolError, match="limits it to: read"):
         server.tool("execute_query", READER, query="DELETE FROM orders WHERE id = 1")
-    assert [json.loads(line)["who"] for line in audit.read_text().splitlines()][-2:] == ["admin", "reader"]
+    assert [json.loads(line)["who"] for line in audit.read_text().splitlines()][-3:] == ["admin", "reader", "reader"]
     stolen = {**READER, "mcp_session_id": server.open_session(**ADMIN)["mcp_session_id"]}
     assert (server.rpc("ping", **stolen).status, server.fetch("DELETE", "/mcp", **stolen).status) == (404, 404)
     metrics = server.fetch("GET", "/metrics", **READER).text

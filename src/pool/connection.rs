@@ -238,12 +238,12 @@ impl PooledConnection {
             return Err(loss.refusal());
         }
         match self.failure {
-            // Its modes may be half set.
+            // A driver's own fault, such as one in a metadata call, leaves the modes as they were.
+            None | Some(ErrorKind::Internal) => Ok(()),
             Some(_) => Err(Error::new(
                 ErrorKind::Connection,
                 "The connection failed earlier in this call, so the statement was not run.",
             )),
-            None => Ok(()),
         }
     }
 
