@@ -18,6 +18,7 @@ use crate::profile::{line_at, parse_toml, read_text};
 
 type Section = IndexMap<Spanned<String>, Value>;
 const NOTES: &str = "notes";
+const DICTIONARIES: &str = "dictionaries";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -51,6 +52,7 @@ pub(super) struct SourceEntry {
     pub name: String,
     pub layer: Layer,
     pub notes: IndexMap<String, TableNote>,
+    pub dictionaries: Vec<super::DictionaryTable>,
 }
 
 impl ConfigFile {
@@ -142,23 +144,33 @@ impl FileReader<'_> {
     }
 
     fn source(&self, name: String, mut keys: Section) -> Result<SourceEntry> {
-        let position = keys
-            .keys()
-            .position(|key| key.get_ref().eq_ignore_ascii_case(NOTES));
-        let notes = match position.and_then(|position| keys.shift_remove_index(position)) {
-            Some((key, notes)) => serde_path_to_error::deserialize(notes).map_err(|error| {
-                self.wrong(
-                    key.span().start,
-                    &format!("{NOTES}.{}", error.path()),
-                    error.inner().message(),
-                )
-            })?,
-            None => IndexMap::new(),
-        };
         Ok(SourceEntry {
             name: name.trim().to_owned(),
+            notes: self.take_section(&mut keys, NOTES)?,
+            dictionaries: self.take_section(&mut keys, DICTIONARIES)?,
             layer: self.layer::<SourceFlags>(keys)?,
-            notes,
+        })
+    }
+
+    /// Takes out a key that is no flag, and has a structure of its own.
+    fn take_section<T: DeserializeOwned + Default>(
+        &self,
+        keys: &mut Section,
+        name: &str,
+    ) -> Result<T> {
+        let position = keys
+            .keys()
+            .position(|key| key.get_ref().eq_ignore_ascii_case(name));
+        let Some((key, value)) = position.and_then(|position| keys.shift_remove_index(position))
+        else {
+            return Ok(T::default());
+        };
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            self.wrong(
+                key.span().start,
+                &format!("{name}.{}", error.path()),
+                error.inner().message(),
+            )
         })
     }
 

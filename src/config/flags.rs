@@ -204,6 +204,26 @@ pub struct SourceFlags {
     /// Your own hint at the end of table listings
     #[arg(long, value_name = "TEXT", help_heading = FEATURES)]
     pub hint: Option<String>,
+    /// Never sample tables to find values, dictionaries or false joins
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
+          value_name = "BOOL", value_parser = value::switch, help_heading = FEATURES)]
+    #[serde(deserialize_with = "de::switch")]
+    pub no_value_search: Option<bool>,
+    /// A business term, and the schema's words for it (repeatable)
+    #[arg(long, alias = "terms", value_name = "WORD=MEANINGS", help_heading = FEATURES)]
+    pub term: Vec<String>,
+    /// Where `remember` keeps queries and facts; by default, in the state folder
+    #[arg(long, value_name = "FILE", help_heading = FEATURES)]
+    pub memory: Option<PathBuf>,
+    /// Also search by meaning, through this OpenAI-compatible endpoint
+    #[arg(long, value_name = "URL", help_heading = FEATURES)]
+    pub embedding_url: Option<Secret>,
+    /// The endpoint's model
+    #[arg(long, value_name = "NAME", help_heading = FEATURES)]
+    pub embedding_model: Option<String>,
+    /// The endpoint's key, if it needs one
+    #[arg(long, value_name = "KEY", help_heading = FEATURES)]
+    pub embedding_key: Option<Secret>,
 }
 
 #[derive(Debug, Args, Deserialize)]

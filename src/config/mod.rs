@@ -14,6 +14,7 @@ mod metrics;
 mod notes;
 mod origins;
 mod profiles;
+mod search;
 mod server;
 mod source;
 mod value;
@@ -31,6 +32,7 @@ pub use metrics::{
     DeclaredJoin, Dimension, Metric, MetricsFile, ParamKind, SavedParam, SavedQuery,
 };
 pub use notes::{Note, TableNote};
+pub(crate) use search::{DictionaryTable, EmbeddingSettings, SearchSettings};
 pub use server::{ApiKey, ServerSettings};
 pub use source::{ExportSettings, Limits, PoolSettings, SourceSettings, SshSettings};
 
@@ -122,11 +124,10 @@ impl Settings {
                     entry.name
                 )));
             }
-            let source = SourceSettings::new(&entry.name, layer.parse()?, entry.notes.clone());
-            sources.push(
-                source
-                    .map_err(|error| Error::setup(format!("Source {:?}: {error}", entry.name)))?,
-            );
+            let mut source = SourceSettings::new(&entry.name, layer.parse()?, entry.notes.clone())
+                .map_err(|error| Error::setup(format!("Source {:?}: {error}", entry.name)))?;
+            source.search.dictionaries.clone_from(&entry.dictionaries);
+            sources.push(source);
         }
         if entries.is_empty() && shared.names_database() {
             sources.push(SourceSettings::new(

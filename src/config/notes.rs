@@ -14,6 +14,8 @@ pub struct TableNote {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Note {
+    /// The dictionary that gives the column's codes their labels.
+    pub dictionary: Option<String>,
     pub description: Option<String>,
     pub synonyms: Vec<String>,
 }

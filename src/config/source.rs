@@ -7,6 +7,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::{Endpoint, JavaSettings, MetricsFile, SourceFlags, TableNote};
+use super::{SearchSettings, search};
 use crate::model::{Error, Permissions, Result, Secret};
 use crate::profile::{Profile, Registry, read_text};
 
@@ -31,6 +32,7 @@ pub struct SourceSettings {
     pub notes: IndexMap<String, TableNote>,
     pub metrics: Arc<MetricsFile>,
     pub export: ExportSettings,
+    pub search: SearchSettings,
 }
 
 #[derive(Debug, Clone)]
@@ -106,6 +108,21 @@ impl SourceSettings {
             audit_log: flags.audit_log,
             pinned: trimmed(flags.pin),
             hint: flags.hint,
+            search: SearchSettings {
+                samples_values: flags.no_value_search != Some(true),
+                terms: flags
+                    .term
+                    .iter()
+                    .map(|text| search::term(text))
+                    .collect::<Result<_>>()?,
+                dictionaries: Vec::new(),
+                memory: flags.memory,
+                embedding: search::embedding(
+                    flags.embedding_url,
+                    flags.embedding_model,
+                    flags.embedding_key,
+                )?,
+            },
             notes,
             metrics: Arc::new(
                 flags

@@ -126,6 +126,7 @@ impl<'a> Paths<'a> {
             .index
             .graph
             .touching(table)
+            .filter(|join| join.confidence >= Join::SURE)
             .filter(move |join| !replaced.contains(&join.other_end(table)));
         own.chain(others)
             .map(move |join| (join, join.from == table))

@@ -1,15 +1,17 @@
 //! A source's catalog, read on demand and kept for five minutes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::inspector::{DRIVER_CHAINS, Experience, Inspector, StepReport, TABLES, Wanted};
+use super::inspector::{
+    COMMON_VALUES, DRIVER_CHAINS, Experience, Inspector, StepReport, TABLES, Wanted,
+};
 use super::outline::read_outlines;
-use super::structure::read_tables;
+use super::structure::{by_table, read_tables};
 use super::{Listing, Outline};
 use crate::model::{Error, Result, Table, TableEntry, TableName};
 use crate::pool::{Call, Pool, SessionId};
@@ -311,6 +313,35 @@ impl Catalog {
                 ));
             }
             Ok((outlines, warnings))
+        })
+    }
+
+    /// At most `most` values that the engine's statistics hold of the `wanted` columns. Not cached.
+    pub(crate) fn common_values(
+        &self,
+        call: &Call,
+        wanted: &HashSet<(TableName, String)>,
+        most: usize,
+    ) -> Result<HashMap<(TableName, String), Vec<String>>> {
+        let tables: HashSet<_> = wanted.iter().map(|(table, _)| table).collect();
+        let tables: Vec<_> = tables.into_iter().collect();
+        Inspector::with(&self.pool, call, &self.experience, |inspector| {
+            let (mut values, mut room) = (HashMap::<_, Vec<_>>::new(), most);
+            if inspector.has_chain(COMMON_VALUES) {
+                let mut collector = by_table(|table, record| {
+                    let column = (table.clone(), record.string("column_name")?);
+                    if room > 0 && wanted.contains(&column) {
+                        room -= 1;
+                        values
+                            .entry(column)
+                            .or_default()
+                            .push(record.exact_text("value")?.into_owned());
+                    }
+                    None::<()>
+                });
+                inspector.read(COMMON_VALUES, Wanted::These(&tables), &mut collector)?;
+            }
+            Ok(values)
         })
     }
 

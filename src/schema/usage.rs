@@ -1,4 +1,4 @@
-//! Which tables and columns successful queries use. Names and counts only, kept across restarts.
+//! Which tables, columns and joins successful queries use. Names and counts only, kept across restarts.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -15,12 +15,18 @@ const FORMAT_VERSION: u32 = 1;
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 const MOST_TABLES: usize = 5_000;
 const MOST_COLUMNS: usize = 300;
+const MOST_JOINS: usize = 2_000;
+/// Parts the names in a join's key. No name has it.
+const SEPARATOR: &str = "\t";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Counts {
     version: u32,
     /// By `schema.table`, in lower case.
     tables: BTreeMap<String, TableCounts>,
+    /// By the schema, table and column of each side, in lower case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    joins: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -35,6 +41,7 @@ impl Default for Counts {
         Self {
             version: FORMAT_VERSION,
             tables: BTreeMap::new(),
+            joins: BTreeMap::new(),
         }
     }
 }
@@ -56,7 +63,27 @@ impl Counts {
             .unwrap_or(0)
     }
 
+    /// The two sides of each join that a query has made, and found rows by.
+    pub(crate) fn joins(&self) -> Vec<[(TableName, String); 2]> {
+        let sides =
+            |key: &String| {
+                let parts: Vec<_> = key.split(SEPARATOR).collect();
+                let [one, other] = *parts.as_chunks::<3>().0 else {
+                    return None;
+                };
+                Some([one, other].map(|[schema, table, column]| {
+                    (TableName::new(schema, table), column.to_owned())
+                }))
+            };
+        self.joins.keys().filter_map(sides).collect()
+    }
+
     fn add(&mut self, other: &Self) {
+        for (join, uses) in &other.joins {
+            let count = self.joins.entry(join.clone()).or_default();
+            *count = count.saturating_add(*uses);
+        }
+        keep_most_used(&mut self.joins, MOST_JOINS, |uses| *uses);
         for (name, more) in &other.tables {
             let counts = self.tables.entry(name.clone()).or_default();
             counts.uses = counts.uses.saturating_add(more.uses);
@@ -104,6 +131,20 @@ impl Usage {
         let tables = BTreeMap::from([(key(table), TableCounts { uses: 1, columns })]);
         self.unsaved.lock().add(&Counts {
             tables,
+            ..Counts::default()
+        });
+    }
+
+    pub(crate) fn record_join(&self, sides: [(&TableName, &str); 2]) {
+        let mut sides = sides.map(|(table, column)| {
+            [&table.schema, &table.name, column]
+                .join(SEPARATOR)
+                .to_lowercase()
+        });
+        sides.sort();
+        let joins = BTreeMap::from([(sides.join(SEPARATOR), 1)]);
+        self.unsaved.lock().add(&Counts {
+            joins,
             ..Counts::default()
         });
     }

@@ -39,11 +39,10 @@ fn shop() -> Result<Shop> {
 
 /// The operator's own, to try them on the shop, or else the shop's.
 fn metrics(template: &SourceSettings) -> Result<Arc<MetricsFile>> {
-    match template.metrics.metrics.is_empty() && template.metrics.queries.is_empty() {
-        true => MetricsFile::parse("demo/metrics.toml", include_str!("../../demo/metrics.toml"))
-            .map(Arc::new),
-        false => Ok(template.metrics.clone()),
+    if !template.metrics.metrics.is_empty() || !template.metrics.queries.is_empty() {
+        return Ok(template.metrics.clone());
     }
+    MetricsFile::parse("demo/metrics.toml", include_str!("../../demo/metrics.toml")).map(Arc::new)
 }
 
 /// The demo's settings, on the first embedded engine whose driver is present. Its file goes in

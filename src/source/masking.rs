@@ -14,6 +14,7 @@ pub(super) struct MaskingSink<'a> {
     /// The positions and labels of the masked result columns.
     pub masked: Vec<(usize, String)>,
     pub rows: u64,
+    pub found: super::hindsight::Yield,
     /// Whether the inner sink has seen anything, after which a statement cannot be run again.
     pub started: bool,
     /// Whether `rows` goes on counting once the inner sink is full.
@@ -28,6 +29,7 @@ impl<'a> MaskingSink<'a> {
             inner,
             masked: Vec::new(),
             rows: 0,
+            found: super::hindsight::Yield::NoRows,
             started: false,
             counts_all: false,
             full: false,
@@ -75,6 +77,7 @@ impl RowSink for MaskingSink<'_> {
                 }
             }
         }
+        self.found = self.found.and_row(row);
         self.full = self.full || self.inner.row(row)?.is_break();
         if self.full && !self.counts_all {
             return Ok(ControlFlow::Break(()));

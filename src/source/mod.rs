@@ -4,6 +4,8 @@ mod audit;
 mod authorize;
 pub mod demo;
 mod execute;
+mod hindsight;
+pub(crate) mod knowledge;
 mod masking;
 pub mod personal;
 mod plan;
@@ -12,10 +14,11 @@ mod query;
 mod repair;
 mod search;
 mod session;
+mod side_read;
 mod tables;
 mod tool_call;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
@@ -46,6 +49,9 @@ pub struct Source {
     pub catalog: Catalog,
     pub usage: Usage,
     pub policy: Policy,
+    pub(crate) knowledge: knowledge::Knowledge,
+    /// For work that outlasts the call which began it.
+    this: Weak<Self>,
     audit: Option<AuditLog>,
     index: search::IndexCache,
     /// Set once the demo's database has its rows.
@@ -60,15 +66,24 @@ impl Source {
     }
 
     pub(crate) fn with_pool(settings: SourceSettings, pool: Arc<Pool>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+        let policy = Policy::new(&settings.masks, &settings.tables)?;
+        let audit = settings
+            .audit_log
+            .as_deref()
+            .map(AuditLog::open)
+            .transpose()?;
+        let memory_file = settings
+            .search
+            .memory
+            .clone()
+            .or_else(|| state_file(&settings, "memory", "toml"));
+        Ok(Arc::new_cyclic(|this| Self {
             catalog: Catalog::new(pool.clone()),
-            usage: Usage::new(usage_file(&settings)),
-            policy: Policy::new(&settings.masks, &settings.tables)?,
-            audit: settings
-                .audit_log
-                .as_deref()
-                .map(AuditLog::open)
-                .transpose()?,
+            usage: Usage::new(state_file(&settings, "usage", "json")),
+            policy,
+            knowledge: knowledge::Knowledge::new(memory_file),
+            this: this.clone(),
+            audit,
             index: search::IndexCache::default(),
             filled: OnceCell::new(),
             pool,
@@ -94,13 +109,18 @@ impl Source {
 
     pub fn close(&self, patience: Duration) {
         self.index.stop();
+        self.knowledge.stop();
         self.usage.save();
         self.pool.close(patience);
     }
 }
 
 /// Named by a digest of where the database is, so that the name gives nothing away.
-fn usage_file(settings: &SourceSettings) -> Option<std::path::PathBuf> {
+fn state_file(
+    settings: &SourceSettings,
+    folder: &str,
+    extension: &str,
+) -> Option<std::path::PathBuf> {
     let endpoint = &settings.endpoint;
     if endpoint.create {
         return None;
@@ -136,8 +156,8 @@ fn usage_file(settings: &SourceSettings) -> Option<std::path::PathBuf> {
         .collect();
     Some(
         folders::state()?
-            .join("usage")
+            .join(folder)
             .join(name)
-            .with_extension("json"),
+            .with_extension(extension),
     )
 }

@@ -8,11 +8,11 @@ use super::masking::{MaskingSink, withhold};
 use super::plan::{Outcome, Plan, Query, Spelling};
 use super::tables::Tables;
 use super::tool_call::ToolCall;
-use super::{Source, repair};
+use super::{Source, hindsight, repair};
 use crate::bridge::RowSink;
 use crate::language::sql::MaskPlan;
 use crate::language::{Effect, Prepared};
-use crate::model::{Error, ErrorKind, Reason, Result, TableName};
+use crate::model::{Error, ErrorKind, Reason, Result};
 use crate::pool::Slot;
 
 /// An error quotes a rewritten statement only up to this size.
@@ -104,7 +104,17 @@ impl Pipeline<'_> {
         outcome.elapsed = started.elapsed();
         trace.lock().rows = Some(outcome.affected_rows.unwrap_or(sink.rows));
         outcome.masked_columns = sink.masked.into_iter().map(|(_, label)| label).collect();
-        record_usage(self.tables, statement);
+        if !trace.lock().is_own {
+            record_usage(self.tables, statement);
+            if !self.query.plan {
+                outcome.warnings.extend(hindsight::review(
+                    self.tables,
+                    self.tool_call,
+                    statement,
+                    sink.found,
+                ));
+            }
+        }
         Ok(outcome)
     }
 
@@ -132,13 +142,10 @@ fn record_usage(tables: &Tables<'_>, statement: &Prepared) {
         return;
     }
     for table in &statement.tables {
-        let schema = if table.schema.is_empty() {
-            &tables.settled.default_schema
-        } else {
-            &table.schema
-        };
-        let name = TableName::new(schema, &table.name);
-        tables.source.usage.record(&name, &statement.columns);
+        tables
+            .source
+            .usage
+            .record(&tables.qualify(table), &statement.columns);
     }
 }
 

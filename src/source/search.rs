@@ -7,11 +7,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::knowledge::joins;
+use super::knowledge::values::{Place, ValueIndex};
+use super::side_read::spawn;
 use super::{Source, Tables};
 use crate::model::{Error, ErrorKind, Result};
 use crate::pool::{Call, SessionId};
 use crate::schema::Outline;
-use crate::schema::search::{SearchIndex, Synonyms};
+use crate::schema::joins::JoinGraph;
+use crate::schema::search::{Glossary, SearchIndex, Synonyms};
 
 const LIFETIME: Duration = Duration::from_secs(300);
 /// Reading a huge catalog may outlast the search that asked for it; a later one gets the result.
@@ -22,6 +26,8 @@ pub struct Indexed {
     pub index: SearchIndex,
     /// What could not be read.
     pub warnings: Vec<String>,
+    /// The labels of the columns that have a dictionary.
+    pub(crate) labels: ValueIndex,
     generation: u64,
     since: Instant,
 }
@@ -118,14 +124,7 @@ impl Source {
             state.ready = built.ok().map(Arc::new);
             source.index.built.notify_all();
         };
-        // A JVM attaches only to a thread with room on its stack.
-        let thread = std::thread::Builder::new()
-            .name("index".into())
-            .stack_size(8 << 20)
-            .spawn(job);
-        thread
-            .map(|_| call)
-            .map_err(|error| Error::internal(format!("Cannot start a thread: {error}")))
+        spawn("index", job).map(|()| call)
     }
 }
 
@@ -139,12 +138,65 @@ fn build(tables: &Tables<'_>) -> Result<Indexed> {
         hide_masked(tables, outline);
         synonyms.extend(add_notes(tables, outline).map(|words| (position, words)));
     }
+    let labels = add_labels(tables, &outlines, &mut synonyms, &mut warnings);
+    let all: Vec<_> = (0..outlines.len()).collect();
+    let graph = JoinGraph::with_known(&outlines, joins::written(tables, &outlines, &all));
+    let mut index = SearchIndex::with_graph(outlines, synonyms, graph);
+    index.glossary = Glossary::with_terms(&tables.source.settings.search.terms);
     Ok(Indexed {
-        index: SearchIndex::new(outlines, synonyms),
+        index,
         warnings,
+        labels,
         generation,
         since,
     })
+}
+
+/// Makes the labels of coded columns searchable, as words of their columns and as values.
+fn add_labels(
+    tables: &Tables<'_>,
+    outlines: &[Outline],
+    synonyms: &mut HashMap<usize, Synonyms>,
+    warnings: &mut Vec<String>,
+) -> ValueIndex {
+    const LABELS_PER_COLUMN: usize = 500;
+    const MOST_LABELS: usize = 50_000;
+    /// The labels of a longer dictionary, such as one of cities, would drown the table's own words.
+    const MOST_AS_WORDS: usize = 20;
+    let (dictionaries, mut labels) = (tables.dictionaries(), ValueIndex::default());
+    warnings.extend(dictionaries.warnings.iter().cloned());
+    if dictionaries.is_empty() {
+        return labels;
+    }
+    for (position, outline) in outlines.iter().enumerate() {
+        for column in &outline.columns {
+            let table = &outline.entry.name;
+            let Ok(Some(link)) =
+                dictionaries.link(tables, table, &column.name, column.comment.as_deref())
+            else {
+                continue;
+            };
+            let place = Arc::new(Place {
+                table: table.clone(),
+                column: column.name.to_string(),
+            });
+            let room = LABELS_PER_COLUMN.min(MOST_LABELS - labels.len());
+            for (code, label) in link.dictionary.labels.iter().take(room) {
+                labels.add(&place, label, Some(code));
+            }
+            if link.dictionary.labels.len() <= MOST_AS_WORDS {
+                let words = synonyms
+                    .entry(position)
+                    .or_default()
+                    .columns
+                    .entry(column.name.to_string());
+                words
+                    .or_default()
+                    .extend(link.dictionary.labels.values().cloned());
+            }
+        }
+    }
+    labels
 }
 
 /// A search must not lead the model to a column that it can neither read nor join on.

@@ -67,6 +67,16 @@ impl Tables<'_> {
         self.grant.policy.allows_table(table)
     }
 
+    /// The name with the default schema, if it was written with none.
+    pub(crate) fn qualify(&self, table: &TableName) -> TableName {
+        let schema = if table.schema.is_empty() {
+            &self.settled.default_schema
+        } else {
+            &table.schema
+        };
+        TableName::new(schema, &table.name)
+    }
+
     pub fn is_default(&self, table: &TableName) -> bool {
         table.schema == self.settled.default_schema
     }

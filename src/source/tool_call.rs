@@ -30,6 +30,8 @@ pub(crate) struct Trace {
     pub address: Option<IpAddr>,
     /// The result goes to a file, which cannot be withheld as an answer can.
     pub writes_file: bool,
+    /// anydb makes the call on its own account, so it teaches nothing about what people use.
+    pub is_own: bool,
     pub statement: Option<String>,
     pub rewritten: Option<String>,
     pub rows: Option<u64>,

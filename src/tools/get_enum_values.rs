@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::budget::{room, take_within, unless_empty};
-use super::distinct_values::DistinctValues;
+use super::distinct_values::{DistinctValues, ValuePattern};
 use super::get_sample_data::{hide_personal_data, select, shown};
+use super::labels::add_labels;
 use super::{Context, Offer, Param, Reply, Tool};
 use crate::bridge::Fetch;
 use crate::language::sql::quote_name;
@@ -32,6 +33,7 @@ impl Tool for GetEnumValues {
         vec![
             Param::text("tableName", "").required(),
             Param::text("columnName", "").required(),
+            Param::text("pattern", "Part of a value"),
             Param::number("limit", "1 to 100"),
             Param::flag("includeCount", ""),
         ]
@@ -64,20 +66,34 @@ impl Tool for GetEnumValues {
             quote_name(&tables.settled.profile.syntax, &column.name),
             tables.show(&table.entry.name),
         );
+        let pattern = arguments
+            .text("pattern")?
+            .map(|pattern| ValuePattern::new(&pattern));
+        let condition = match pattern {
+            Some(_) => format!("LOWER({name}) LIKE ? ESCAPE '!'"),
+            None => format!("{name} IS NOT NULL"),
+        };
+        let params = Vec::from_iter(
+            pattern
+                .as_ref()
+                .map(|pattern| Value::Text(pattern.for_like())),
+        );
         let text = if with_counts {
             format!(
-                "SELECT {name}, COUNT(*) AS value_count FROM {from} WHERE {name} IS NOT NULL GROUP BY {name} ORDER BY value_count DESC, {name}"
+                "SELECT {name}, COUNT(*) AS value_count FROM {from} WHERE {condition} \
+                 GROUP BY {name} ORDER BY value_count DESC, {name}"
             )
         } else {
-            format!("SELECT DISTINCT {name} FROM {from} WHERE {name} IS NOT NULL ORDER BY {name}")
+            format!("SELECT DISTINCT {name} FROM {from} WHERE {condition} ORDER BY {name}")
         };
-        let (mut rows, mut outcome, is_whole) = match select(context, &tables, &text, limit + 1) {
-            Err(error) if error.kind == ErrorKind::Database && !error.ends_call() => {
-                let text = format!("SELECT {name} FROM {from} WHERE {name} IS NOT NULL");
-                count_here(context, &tables, &text).map_err(|_| error)?
-            }
-            selected => selected.map(|(rows, outcome)| (rows, outcome, true))?,
-        };
+        let (mut rows, mut outcome, is_whole) =
+            match select(context, &tables, (&text, &params), limit + 1) {
+                Err(error) if error.kind == ErrorKind::Database && !error.ends_call() => {
+                    let text = format!("SELECT {name} FROM {from} WHERE {name} IS NOT NULL");
+                    count_here(context, &tables, &text, pattern.clone()).map_err(|_| error)?
+                }
+                selected => selected.map(|(rows, outcome)| (rows, outcome, true))?,
+            };
         let masked = hide_personal_data(
             &tables,
             &table,
@@ -114,18 +130,29 @@ impl Tool for GetEnumValues {
                 )
                 .or_default() += count;
         }
-        Ok(json!({
+        let codes: Vec<_> = counts.keys().cloned().collect();
+        let mut answer = json!({
             "tableName": from,
             "columnName": tables.show_name(&column.name),
             "totalCount": values.len(),
-            "isEnum": is_whole && values.len() == rows.len(),
+            "isEnum": is_whole && pattern.is_none() && values.len() == rows.len(),
             "values": values,
             "valueCounts": with_counts.then_some(counts),
             "columnType": column.type_name,
             "masked": masked.then_some(true),
-            "warnings": unless_empty(outcome.warnings),
-        })
-        .into())
+        });
+        let (dictionaries, is_shown) = (tables.dictionaries(), |code: &str| {
+            codes.iter().any(|shown| shown.trim() == code)
+        });
+        let place = (&table.entry.name, column);
+        outcome.warnings.extend(add_labels(
+            &mut answer,
+            (&tables, &dictionaries),
+            place,
+            is_shown,
+        ));
+        answer["warnings"] = unless_empty(outcome.warnings).into();
+        Ok(answer.into())
     }
 }
 
@@ -135,6 +162,7 @@ fn count_here(
     context: &Context,
     tables: &Tables<'_>,
     text: &str,
+    pattern: Option<ValuePattern>,
 ) -> Result<(Vec<Vec<Value>>, Outcome, bool)> {
     let query = Query {
         text,
@@ -146,12 +174,12 @@ fn count_here(
         generated: true,
         ..Query::default()
     };
-    let mut values = DistinctValues::default();
+    let mut values = DistinctValues::matching(pattern);
     let mut outcome = tables.source.query(&context.work, &query, &mut values)?;
     let is_whole = !values.is_cut && values.rows < MOST_ROWS_COUNTED;
     if !is_whole {
         outcome.warnings.push(format!(
-            "The database cannot group this type, so only the first {} rows were counted.",
+            "The database cannot group or match this type, so only the first {} rows were counted.",
             values.rows
         ));
     }

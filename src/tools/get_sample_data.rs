@@ -83,10 +83,13 @@ impl Tool for GetSampleData {
         let (mut rows, outcome) = select(
             context,
             &tables,
-            &format!(
-                "SELECT {} FROM {}",
-                list.join(", "),
-                tables.show(&table.entry.name)
+            (
+                &format!(
+                    "SELECT {} FROM {}",
+                    list.join(", "),
+                    tables.show(&table.entry.name)
+                ),
+                &[],
             ),
             limit,
         )?;
@@ -135,7 +138,7 @@ impl Tool for GetSampleData {
 pub(super) fn select(
     context: &Context,
     tables: &Tables<'_>,
-    text: &str,
+    (text, params): (&str, &[Value]),
     limit: usize,
 ) -> Result<(Vec<Vec<Value>>, Outcome)> {
     let fetch = Fetch {
@@ -146,6 +149,7 @@ pub(super) fn select(
     let mut result = Rows::default();
     let query = Query {
         text: &format!("{text} LIMIT {limit}"),
+        params,
         fetch,
         generated: true,
         ..Query::default()

@@ -12,6 +12,7 @@ use crate::model::{Result, Table, TableEntry};
 use crate::schema::Outline;
 use crate::schema::joins::JoinGraph;
 use crate::source::Tables;
+use crate::source::knowledge::joins::JoinKey;
 
 /// The least that a table's description takes, which bounds how many are worth reading.
 const SMALLEST_TABLE: usize = 160;
@@ -157,7 +158,12 @@ fn details(tables: &Tables<'_>, structures: &[Arc<Table>], space: usize) -> Valu
             .map(|name| tables.show_name(name))
             .collect::<Vec<_>>()
     };
-    let relationships = JoinGraph::new(&outlines).joins.into_iter().map(|join| {
+    let mut joins = JoinGraph::new(&outlines).joins;
+    if let Some(samples) = tables.known_samples() {
+        let false_joins = &samples.gathered.read().false_joins;
+        joins.retain(|join| !false_joins.contains(&JoinKey::of(&outlines, join)));
+    }
+    let relationships = joins.into_iter().map(|join| {
         let is_unique = structures[join.from]
             .indexes
             .iter()

@@ -11,6 +11,7 @@ mod distinct_values;
 mod execute_query;
 mod explain_query;
 mod export_query;
+mod findings;
 mod fit;
 mod get_connection_status;
 mod get_enum_values;
@@ -20,9 +21,11 @@ mod get_table_info;
 #[cfg(test)]
 mod interleavings;
 mod inventory;
+mod labels;
 mod list_metrics;
 mod list_tables;
 mod query_metric;
+mod remember;
 mod render_chart;
 mod reply;
 pub mod resources;
@@ -103,6 +106,7 @@ fn built_in() -> Vec<Arc<dyn Tool>> {
         Arc::new(export_query::ExportQuery),
         Arc::new(list_metrics::ListMetrics),
         Arc::new(query_metric::QueryMetric),
+        Arc::new(remember::Remember),
         Arc::new(clear_cache::ClearCache),
         Arc::new(get_connection_status::GetConnectionStatus),
         Arc::new(connect_database::ConnectDatabase),

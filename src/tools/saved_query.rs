@@ -25,19 +25,22 @@ pub fn tools(sources: &[Arc<Source>], taken: &[Arc<dyn Tool>]) -> Result<Vec<Arc
             owners.entry(name).or_default().push(settings.name.clone());
         }
     }
-    let tool = |(name, sources): (&String, Vec<String>)| match taken
-        .iter()
-        .any(|tool| tool.name().eq_ignore_ascii_case(name))
-    {
-        true => Err(Error::setup(format!(
-            "The saved query {name} has the name of one of anydb's tools. Rename it."
-        ))),
-        false => Ok(Arc::new(Saved {
+    let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
+    for (name, sources) in owners {
+        if taken
+            .iter()
+            .any(|tool| tool.name().eq_ignore_ascii_case(name))
+        {
+            return Err(Error::setup(format!(
+                "The saved query {name} has the name of one of anydb's tools. Rename it."
+            )));
+        }
+        tools.push(Arc::new(Saved {
             name: name.clone(),
             sources,
-        }) as Arc<dyn Tool>),
-    };
-    owners.into_iter().map(tool).collect()
+        }));
+    }
+    Ok(tools)
 }
 
 impl Saved {

@@ -1,22 +1,21 @@
 //! `search_schema`: the few tables that a question is about, and how they join.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use super::budget::{room, shorten, size, take_within, unless_empty, without_nulls};
+use super::budget::{room, size, take_within, unless_empty};
+use super::findings::{Findings, search};
 use super::{Context, Offer, Param, Reply, Tool};
-use crate::model::{Error, Result, TableName};
-use crate::schema::joins::Join;
-use crate::schema::search::{Found, SearchIndex};
-use crate::source::Tables;
+use crate::model::{Error, Result};
+use crate::source::Source;
 
 const DEFAULT_TABLES: usize = 10;
 const MOST_TABLES: usize = 50;
-/// Up to this many tables, naming them all costs less than a second search.
-const FEW_TABLES: usize = 30;
 const LONGEST_QUESTION: usize = 2_000;
-const COLUMNS_SHOWN: usize = 6;
-const TABLE_COMMENT_CHARACTERS: usize = 120;
-const COLUMN_COMMENT_CHARACTERS: usize = 30;
+/// How long one of several sources may hold up the others.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct SearchSchema;
 
@@ -26,7 +25,7 @@ impl Tool for SearchSchema {
     }
 
     fn description(&self, _: &Offer) -> String {
-        "Start here: find the tables for a question or keywords (English, Chinese or pinyin), and their joins.".into()
+        "Start here: find the tables, joins and values for a question or keywords (English, Chinese or pinyin).".into()
     }
 
     fn params(&self, _: &Offer) -> Vec<Param> {
@@ -40,98 +39,192 @@ impl Tool for SearchSchema {
         let question = context.arguments.required_text("query")?;
         if question.chars().count() > LONGEST_QUESTION {
             return Err(Error::refused(format!(
-                "The query is over the limit of {LONGEST_QUESTION} characters. Give the question or its keywords."
-            )));
+                "The query is over the limit of {LONGEST_QUESTION} characters."
+            ))
+            .advise("Give the question or its keywords."));
         }
         let limit = context
             .arguments
             .number("limit")?
-            .filter(|limit| *limit > 0)
-            .unwrap_or(DEFAULT_TABLES);
+            .filter(|limit| *limit > 0);
+        let limit = limit.unwrap_or(DEFAULT_TABLES).min(MOST_TABLES);
+        let sources = context.toolbox.offer(&context.caller).sources;
+        if context.source().is_err()
+            && sources.len() > 1
+            && context.arguments.get("source").is_none()
+        {
+            let findings = search_all(context, &sources, &question, limit)?;
+            return Ok(answer(findings, room(context.toolbox.template.limits.bytes)).into());
+        }
         let (tables, source) = (context.refreshed_tables()?, context.source()?);
-        let indexed = source.search_index(&context.work.call)?;
-        let (index, space) = (&indexed.index, room(tables.grant.limits.bytes));
-
+        let space = room(tables.grant.limits.bytes);
         let [metrics, dimensions] = super::list_metrics::matching(source, &question, space / 4);
         let space = space.saturating_sub(metrics.iter().chain(&dimensions).map(size).sum());
-        // The default schema wins a tie; another database on the server must fit clearly better.
-        let favour = |table: &TableName| {
-            if tables.is_default(table) {
-                1.02
-            } else if tables.is_near(table) {
-                1.0
-            } else {
-                0.75
-            }
-        };
-        let found = index.search(&question, limit.min(MOST_TABLES), favour);
-        let shown = take_within(
-            found.iter().map(|found| table_line(&tables, index, found)),
-            space * 3 / 4,
-        );
-        let positions: Vec<_> = found
-            .iter()
-            .take(shown.len())
-            .map(|found| found.table)
-            .collect();
-        let all_joins = index.joins_among(&positions);
-        let space = space.saturating_sub(shown.iter().map(size).sum());
-        let joins = take_within(
-            all_joins.iter().map(|join| join_line(&tables, index, join)),
-            space,
-        );
-        let is_cut = shown.len() < found.len() || joins.len() < all_joins.len();
-        let others = (0..index.tables.len())
-            .filter(|at| index.tables.len() <= FEW_TABLES && !positions.contains(at));
-        let others: Vec<Value> = others
-            .map(|at| tables.show(&index.tables[at].entry.name).into())
-            .collect();
-        let fits = !is_cut && others.iter().chain(&joins).map(size).sum::<usize>() <= space;
-        let hint = "No table matches. Try other words for it, in English or Chinese, or browse with list_tables.";
-        Ok(json!({
-            "tables": shown,
-            "joins": joins,
-            "otherTables": unless_empty(others).filter(|_| fits),
-            "dimensions": unless_empty(dimensions).filter(|_| !metrics.is_empty()),
-            "metrics": unless_empty(metrics),
-            "truncated": is_cut.then_some(true),
-            "warnings": unless_empty(indexed.warnings.clone()),
-            "hint": found.is_empty().then_some(hint),
-        })
-        .into())
+        let mut answer = answer(search(source, &context.work, &question, limit)?, space);
+        if !metrics.is_empty() {
+            answer["dimensions"] = unless_empty(dimensions).into();
+            answer["metrics"] = metrics.into();
+        }
+        Ok(answer.into())
     }
 }
 
-fn table_line(tables: &Tables<'_>, index: &SearchIndex, found: &Found<'_>) -> Value {
-    let entry = &index.tables[found.table].entry;
-    let columns = found.columns.iter().take(COLUMNS_SHOWN).map(|column| {
-        let name = tables.show_name(&column.name);
-        match &column.comment {
-            Some(comment) => format!(
-                "{name} ({})",
-                shorten(comment.to_string(), COLUMN_COMMENT_CHARACTERS)
-            ),
-            None => name,
+/// Searches the sources side by side. One that fails costs only a warning.
+fn search_all(
+    context: &Context,
+    sources: &[Arc<Source>],
+    question: &str,
+    limit: usize,
+) -> Result<Findings> {
+    let (principal, patience) = (
+        context.caller.principal(),
+        SOURCE_PATIENCE.min(context.work.call.remaining() * 3 / 4),
+    );
+    let refresh = context.arguments.flag("forceRefresh")?;
+    let search_one = |source: &Source| {
+        if refresh {
+            source.catalog.clear();
         }
+        let question = question.to_owned();
+        let found = source.aside(principal, patience, move |source, call| {
+            search(source, call, &question, limit)
+        });
+        let logged = source.audit(&context.work, "search_schema", found.as_ref().err());
+        logged
+            .map_err(|error| Error::setup(format!("its audit log cannot be written: {error}")))?;
+        found
+    };
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let running: Vec<_> = sources
+            .iter()
+            .map(|source| scope.spawn(|| search_one(source)))
+            .collect();
+        running
+            .into_iter()
+            .map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|_| Err(super::supervise::crashed()))
+            })
+            .collect()
     });
-    let name = |member: &usize| &index.tables[*member].entry.name.name;
-    let family = found.family.first().zip(found.family.last());
-    without_nulls(json!({
-        "name": tables.show(&entry.name),
-        "type": entry.is_view.then_some("view"),
-        "comment": entry.comment.clone().map(|comment| shorten(comment, TABLE_COMMENT_CHARACTERS)),
-        "columns": unless_empty(columns.collect()),
-        "family": family.map(|(first, last)| format!("{} … {} ({})", name(first), name(last), found.family.len())),
-        "bridge": found.is_bridge.then_some(true),
-    }))
+    let named = sources
+        .iter()
+        .map(|source| source.settings.name.as_str())
+        .zip(results);
+    Ok(merge(named.collect(), limit))
 }
 
-/// The mark on a guess is a comment in SQL.
-fn join_line(tables: &Tables<'_>, index: &SearchIndex, join: &Join) -> Value {
-    let mark = if join.constraint.is_some() {
-        ""
-    } else {
-        " /* inferred */"
-    };
-    format!("{}{mark}", tables.join_condition(&index.tables, join)).into()
+fn merge(results: Vec<(&str, Result<Findings>)>, limit: usize) -> Findings {
+    let found = results
+        .iter()
+        .flat_map(|(_, findings)| findings)
+        .flat_map(|findings| &findings.tables);
+    let mut scores: Vec<_> = found
+        .filter(|table| !table.is_bridge)
+        .map(|table| table.score)
+        .collect();
+    scores.sort_by(|a, b| b.total_cmp(a));
+    let least = scores.get(limit - 1).copied().unwrap_or(f32::MIN);
+
+    let (mut merged, mut tables) = (Findings::default(), Vec::new());
+    for (source, findings) in results {
+        let findings = match findings {
+            Ok(findings) => findings,
+            Err(error) => {
+                merged.warnings.push(format!(
+                    "The source {source} was not searched: {}",
+                    error.cause()
+                ));
+                continue;
+            }
+        };
+        let of_source = |mut item: Value| {
+            item["source"] = source.into();
+            item
+        };
+        for (position, mut table) in findings.tables.into_iter().enumerate() {
+            if table.is_bridge || table.score < least {
+                break;
+            }
+            table.line = of_source(table.line);
+            let joins = findings.joins.iter().filter(|(last, _)| *last == position);
+            tables.push((
+                table,
+                joins
+                    .map(|(_, join)| format!("{join} /* in {source} */"))
+                    .collect::<Vec<_>>(),
+            ));
+        }
+        merged
+            .values
+            .extend(findings.values.into_iter().map(of_source));
+        merged
+            .examples
+            .extend(findings.examples.into_iter().map(of_source));
+        merged.vocabulary.extend(findings.vocabulary);
+        merged.warnings.extend(
+            findings
+                .warnings
+                .iter()
+                .map(|warning| format!("{source}: {warning}")),
+        );
+    }
+    tables.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
+    for (position, (table, joins)) in tables.into_iter().take(limit).enumerate() {
+        merged.tables.push(table);
+        merged
+            .joins
+            .extend(joins.into_iter().map(|join| (position, join)));
+    }
+    merged
+}
+
+/// Takes as many of `items` as fit in a share of `space`, and notes whether any was left out.
+fn take_share(items: Vec<Value>, share: usize, space: &mut usize, is_cut: &mut bool) -> Vec<Value> {
+    let total = items.len();
+    let taken = take_within(items.into_iter(), share);
+    *is_cut |= taken.len() < total;
+    *space = space.saturating_sub(taken.iter().map(|item| size(item) + 1).sum());
+    taken
+}
+
+fn answer(findings: Findings, mut space: usize) -> Value {
+    let mut is_cut = false;
+    let values = take_share(findings.values, space / 4, &mut space, &mut is_cut);
+    let examples = take_share(findings.examples, space / 3, &mut space, &mut is_cut);
+    let lines = findings
+        .tables
+        .into_iter()
+        .map(|table| table.line)
+        .collect();
+    let tables = take_share(lines, space * 3 / 4, &mut space, &mut is_cut);
+    let joins = findings
+        .joins
+        .into_iter()
+        .filter(|(last, _)| *last < tables.len());
+    let joins = take_share(
+        joins.map(|(_, join)| join.into()).collect(),
+        space,
+        &mut space,
+        &mut is_cut,
+    );
+    let has_room = !is_cut && findings.other_tables.iter().map(size).sum::<usize>() <= space;
+    let mut answer = json!({
+        "tables": tables,
+        "joins": joins,
+        "values": unless_empty(values),
+        "examples": unless_empty(examples),
+        "otherTables": if has_room { unless_empty(findings.other_tables) } else { None },
+        "truncated": is_cut.then_some(true),
+        "warnings": unless_empty(findings.warnings),
+    });
+    if answer["tables"] == json!([]) {
+        let words = findings.vocabulary.into_iter().map(Value::from);
+        answer["vocabulary"] = unless_empty(take_within(words, space / 2)).into();
+        answer["hint"] =
+            "No table matches. Ask again with this schema's own words, or browse with list_tables."
+                .into();
+    }
+    answer
 }

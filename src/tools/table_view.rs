@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::budget::{room, shorten, size, take_within, unless_empty, without_nulls};
+use super::labels::add_labels;
 use crate::model::{Table, TableColumn};
 use crate::source::Tables;
 
@@ -53,6 +54,17 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
             }))
         });
     let mut warnings = table.warnings.clone();
+    let (dictionaries, mut columns) = (tables.dictionaries(), Vec::new());
+    for column in &table.columns {
+        let mut shown = column_json(tables, table, column);
+        warnings.extend(add_labels(
+            &mut shown,
+            (tables, &dictionaries),
+            (&table.entry.name, column),
+            |_| true,
+        ));
+        columns.push(shown);
+    }
     let mut some_of = |what: &str, all: Vec<Value>| {
         let (total, shown) = (all.len(), take_within(all.into_iter(), bytes / 4));
         if shown.len() < total {
@@ -81,11 +93,6 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
         "warnings": unless_empty(warnings),
     }));
 
-    let columns: Vec<_> = table
-        .columns
-        .iter()
-        .map(|column| column_json(tables, table, column))
-        .collect();
     let (most, space) = (
         tables.grant.limits.columns,
         room(bytes).saturating_sub(size(&shown)),

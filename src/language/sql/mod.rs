@@ -2,6 +2,7 @@
 
 mod dialect;
 mod driver_text;
+mod equalities;
 mod facts;
 mod fragments;
 mod guard;
@@ -20,6 +21,7 @@ mod tree;
 mod words;
 
 pub use dialect::probes;
+pub(crate) use equalities::{ColumnReference, equalities};
 pub use fragments::{parameter_names, with_true_division};
 pub(super) use guard::require;
 pub(super) use lexer::MAX_STATEMENT_BYTES;

@@ -1,19 +1,25 @@
-//! For each term, the tables that have it and how strongly.
+//! For each term, the tables that have it, in which field and how strongly.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::glossary::Glossary;
+use super::shards::families;
 use super::vocabulary::{TermId, Vocabulary};
 use super::words::{Piece, WHOLE_NAME, pieces, terms};
-use crate::schema::Outline;
 use crate::schema::joins::JoinGraph;
+use crate::schema::{Outline, OutlineColumn};
 
-const SMALLEST_FAMILY: usize = 3;
 const MOST_REMEMBERED: usize = 25_000;
-/// A term in a table's name or comment counts as this many in its columns.
-const TITLE_WEIGHT: f32 = 4.0;
+/// A longer comment is prose about a thing. A shorter one is its name, as Chinese comments are.
+const LONGEST_LABEL: usize = 24;
+/// Prose is indexed only this far: its start says what a thing is.
+const LONGEST_PROSE: usize = 400;
+
 /// BM25's k1: how soon further mentions stop adding.
-const SATURATION: f32 = 0.8;
+const SATURATION: f32 = 0.5;
+/// BM25's b: how much less a mention counts in a wide table.
+const WIDTH_PENALTY: f32 = 0.5;
 
 /// Words that the operator has for a table and its columns, beside the catalog's.
 #[derive(Debug, Default)]
@@ -22,42 +28,39 @@ pub struct Synonyms {
     pub columns: HashMap<String, Vec<String>>,
 }
 
+/// Each strength runs from 0 to 255.
 #[derive(Clone, Copy)]
 pub(super) struct Posting {
     pub table: u32,
-    strength: u8,
-    share: u8,
-}
-
-impl Posting {
-    /// From 0 to 1.
-    pub fn strength(self) -> f32 {
-        f32::from(self.strength) / 255.0
-    }
-
-    /// The part of the table's name or comment that the term accounts for.
-    pub fn share(self) -> f32 {
-        f32::from(self.share) / 255.0
-    }
+    /// The part of the table's name or label that the term accounts for.
+    pub title: u8,
+    /// In the names and labels of its columns.
+    pub columns: u8,
+    /// In longer comments.
+    pub prose: u8,
 }
 
 pub(super) struct Schema {
     pub size: usize,
-    pub terms: Vec<TermId>,
+    /// Each with the part of the schema's name that it accounts for.
+    pub terms: Vec<(TermId, f32)>,
 }
 
 /// Tables are known by their position in `tables`.
 pub struct SearchIndex {
     pub tables: Vec<Outline>,
     pub graph: JoinGraph,
+    pub(crate) glossary: Glossary,
     pub(super) synonyms: HashMap<usize, Synonyms>,
     pub(super) vocabulary: Vocabulary,
     pub(super) postings: Vec<Vec<Posting>>,
     pub(super) schemas: Vec<Schema>,
     pub(super) schema_of: Vec<u32>,
     pub(super) neighbours: Vec<Vec<u32>>,
-    /// Tables that differ only in the digits of their names, by the last of them, which stands for all.
+    /// Shards, by the last of them, which stands for all.
     pub(super) families: HashMap<usize, Vec<usize>>,
+    /// For each table, the one that stands for it.
+    pub(super) head: Vec<usize>,
 }
 
 /// Remembers how it cut recent texts, since most recur.
@@ -73,12 +76,61 @@ impl<'a> Analyzer<'a> {
             self.seen.clear();
         }
         let cut = || {
-            terms(text)
-                .iter()
-                .map(|(term, share)| (self.vocabulary.add(term), *share))
+            let text = &text[..text.floor_char_boundary(LONGEST_PROSE)];
+            let terms = terms(text).into_iter();
+            terms
+                .map(|(term, share)| (self.vocabulary.add(&term), share))
                 .collect()
         };
         self.seen.entry(text).or_insert_with(cut).clone()
+    }
+
+    /// What a table and the shards that it stands for say of each term.
+    fn mentions(
+        &mut self,
+        table: &'a Outline,
+        names: &[&'a str],
+        synonyms: Option<&'a Synonyms>,
+    ) -> HashMap<TermId, Mentions> {
+        let mut mentions = HashMap::<TermId, Mentions>::new();
+        let described = synonyms
+            .iter()
+            .flat_map(|words| &words.table)
+            .chain(&table.entry.comment);
+        for title in names.iter().copied().chain(described.map(String::as_str)) {
+            let mut terms = self.terms(title).to_vec();
+            for character in single_characters(title) {
+                terms.push((self.vocabulary.add(&character), 0.1));
+            }
+            for (term, share) in terms {
+                let best = &mut mentions.entry(term).or_default().title_share;
+                *best = best.max(share);
+            }
+        }
+        for name in names {
+            let term = self
+                .vocabulary
+                .add(&format!("{WHOLE_NAME}{}", name.to_lowercase()));
+            mentions.entry(term).or_default().title_share = 1.0;
+        }
+        for (column, number) in table.columns.iter().zip(1..) {
+            for (position, text) in column_texts(column, synonyms).enumerate() {
+                let is_prose = position > 0 && text.chars().nth(LONGEST_LABEL).is_some();
+                for (term, share) in self.terms(text).iter() {
+                    let mention = mentions.entry(*term).or_default();
+                    if is_prose {
+                        mention.prose += 1.0;
+                        continue;
+                    }
+                    if mention.last_column != number {
+                        mention.columns += 1.0;
+                    }
+                    mention.last_column = number;
+                    mention.column_share = mention.column_share.max(*share);
+                }
+            }
+        }
+        mentions
     }
 }
 
@@ -89,124 +141,109 @@ struct Mentions {
     columns: f32,
     last_column: usize,
     column_share: f32,
+    prose: f32,
 }
 
 pub(super) fn column_texts<'a>(
-    column: &'a crate::schema::OutlineColumn,
+    column: &'a OutlineColumn,
     synonyms: Option<&'a Synonyms>,
 ) -> impl Iterator<Item = &'a str> {
-    let more = synonyms
-        .and_then(|synonyms| synonyms.columns.get(&*column.name))
-        .into_iter()
-        .flatten();
+    let more = synonyms.and_then(|synonyms| synonyms.columns.get(&*column.name));
+    let more = more.into_iter().flatten().map(String::as_str);
     [&*column.name]
         .into_iter()
         .chain(column.comment.as_deref())
-        .chain(more.map(String::as_str))
+        .chain(more)
+}
+
+/// BM25's curve: further mentions add less and less.
+fn saturated(frequency: f32) -> u8 {
+    (255.0 * frequency / (frequency + SATURATION)).ceil() as u8
 }
 
 impl SearchIndex {
     /// The tables must be in order of schema.
     pub fn new(tables: Vec<Outline>, synonyms: HashMap<usize, Synonyms>) -> Self {
-        let families = families(&tables, &synonyms);
+        let graph = JoinGraph::new(&tables);
+        Self::with_graph(tables, synonyms, graph)
+    }
+
+    pub(crate) fn with_graph(
+        tables: Vec<Outline>,
+        synonyms: HashMap<usize, Synonyms>,
+        graph: JoinGraph,
+    ) -> Self {
+        let has_own_words = |table| {
+            synonyms
+                .get(&table)
+                .is_some_and(|words: &Synonyms| !words.table.is_empty())
+        };
+        let families = families(&tables, has_own_words);
         let mut head: Vec<_> = (0..tables.len()).collect();
-        families
-            .iter()
-            .for_each(|(last, members)| members.iter().for_each(|member| head[*member] = *last));
-        let usual_width = tables
-            .iter()
-            .map(|table| table.columns.len())
-            .sum::<usize>()
-            / tables.len().max(1);
+        for (last, members) in &families {
+            for member in members {
+                head[*member] = *last;
+            }
+        }
+        let heads = || (0..tables.len()).filter(|position| head[*position] == *position);
+        let all_columns: usize = heads().map(|position| tables[position].columns.len()).sum();
+        let usual_width = (all_columns as f32 / heads().count().max(1) as f32).max(1.0);
 
         let mut analyzer = Analyzer::default();
         let mut postings = Vec::<Vec<Posting>>::new();
-        let mut mentions = HashMap::<TermId, Mentions>::new();
-        for (position, table) in tables
-            .iter()
-            .enumerate()
-            .filter(|(position, _)| head[*position] == *position)
-        {
-            let words = synonyms.get(&position);
+        for position in heads() {
+            let table = &tables[position];
             let members = families
                 .get(&position)
                 .map_or(std::slice::from_ref(&position), Vec::as_slice);
-            let names = members
+            let names: Vec<_> = members
                 .iter()
-                .map(|member| tables[*member].entry.name.name.as_str());
-            let described = words
-                .iter()
-                .flat_map(|words| &words.table)
-                .chain(&table.entry.comment);
-            for title in names.clone().chain(described.map(String::as_str)) {
-                let characters =
-                    single_characters(title).map(|one| (analyzer.vocabulary.add(&one), 0.1));
-                let characters: Vec<_> = characters.collect();
-                for (term, share) in analyzer.terms(title).iter().chain(&characters) {
-                    let best = &mut mentions.entry(*term).or_default().title_share;
-                    *best = best.max(*share);
-                }
-            }
-            for name in names {
-                let term = analyzer
-                    .vocabulary
-                    .add(&format!("{WHOLE_NAME}{}", name.to_lowercase()));
-                mentions.entry(term).or_default().title_share = 1.0;
-            }
-            for (column, number) in table.columns.iter().zip(1..) {
-                for text in column_texts(column, words) {
-                    for (term, share) in analyzer.terms(text).iter() {
-                        let mention = mentions.entry(*term).or_default();
-                        mention.columns += f32::from(
-                            std::mem::replace(&mut mention.last_column, number) != number,
-                        );
-                        mention.column_share = mention.column_share.max(*share);
-                    }
-                }
-            }
-            let width = 0.5 + 0.5 * table.columns.len() as f32 / usual_width.max(1) as f32;
-            for (term, mention) in mentions.drain() {
-                let in_columns =
-                    mention.columns.sqrt() * (0.5 + 0.5 * mention.column_share) / width;
-                let frequency = TITLE_WEIGHT * mention.title_share.powf(0.7) + in_columns;
+                .map(|member| tables[*member].entry.name.name.as_str())
+                .collect();
+            let width = table.columns.len() as f32 / usual_width;
+            let width = 1.0 - WIDTH_PENALTY + WIDTH_PENALTY * width;
+            for (term, mention) in analyzer.mentions(table, &names, synonyms.get(&position)) {
+                let in_columns = mention.columns.sqrt() * (0.5 + 0.5 * mention.column_share);
                 // Most terms belong to one table.
                 postings.resize_with(postings.len().max(term as usize + 1), || {
                     Vec::with_capacity(1)
                 });
                 postings[term as usize].push(Posting {
                     table: position as u32,
-                    strength: (255.0 * frequency / (frequency + SATURATION)).ceil() as u8,
-                    share: (255.0 * mention.title_share) as u8,
+                    title: (255.0 * mention.title_share).ceil() as u8,
+                    columns: saturated(in_columns / width),
+                    prose: saturated(mention.prose.sqrt() / width),
                 });
             }
         }
-        postings.iter_mut().for_each(Vec::shrink_to_fit);
+        for list in &mut postings {
+            list.shrink_to_fit();
+        }
 
         let (mut schemas, mut schema_of) = (Vec::new(), Vec::new());
         for members in tables.chunk_by(|a, b| a.entry.name.schema == b.entry.name.schema) {
-            let terms = analyzer
-                .terms(&members[0].entry.name.schema)
-                .iter()
-                .map(|(term, _)| *term)
-                .collect();
+            let first = schema_of.len();
             schema_of.extend(members.iter().map(|_| schemas.len() as u32));
             schemas.push(Schema {
-                size: members.len(),
-                terms,
+                size: (first..schema_of.len())
+                    .filter(|table| head[*table] == *table)
+                    .count()
+                    .max(1),
+                terms: analyzer.terms(&members[0].entry.name.schema).to_vec(),
             });
         }
-        let (vocabulary, graph) = (analyzer.vocabulary, JoinGraph::new(&tables));
-        let neighbours = neighbours(&graph, &head);
         Self {
+            vocabulary: analyzer.vocabulary,
+            neighbours: neighbours(&graph, &head),
+            glossary: Glossary::built_in().clone(),
             tables,
             graph,
             synonyms,
-            vocabulary,
             postings,
             schemas,
             schema_of,
-            neighbours,
             families,
+            head,
         }
     }
 }
@@ -222,49 +259,16 @@ fn single_characters(title: &str) -> impl Iterator<Item = String> {
 
 fn neighbours(graph: &JoinGraph, head: &[usize]) -> Vec<Vec<u32>> {
     let mut neighbours = vec![Vec::new(); head.len()];
-    for (from, to) in graph
-        .joins
-        .iter()
-        .map(|join| (head[join.from], head[join.to]))
-        .filter(|(from, to)| from != to)
-    {
-        neighbours[from].push(to as u32);
-        neighbours[to].push(from as u32);
+    for join in &graph.joins {
+        let (from, to) = (head[join.from], head[join.to]);
+        if from != to {
+            neighbours[from].push(to as u32);
+            neighbours[to].push(from as u32);
+        }
     }
     for list in &mut neighbours {
         list.sort_unstable();
         list.dedup();
     }
     neighbours
-}
-
-fn families(tables: &[Outline], synonyms: &HashMap<usize, Synonyms>) -> HashMap<usize, Vec<usize>> {
-    let without_digits = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-    let mut alike = HashMap::<_, Vec<_>>::new();
-    for (position, table) in tables.iter().enumerate() {
-        let (entry, name) = (&table.entry, without_digits(&table.entry.name.name));
-        if name.len() < entry.name.name.len() && !synonyms.contains_key(&position) {
-            let columns: Vec<_> = table
-                .columns
-                .iter()
-                .map(|column| (&column.name, &column.comment))
-                .collect();
-            let likeness = (
-                &entry.name.schema,
-                name,
-                entry.comment.as_deref().map(without_digits),
-                columns,
-            );
-            alike.entry(likeness).or_default().push(position);
-        }
-    }
-    let by_last = |mut members: Vec<usize>| {
-        members.sort_by_key(|member| tables[*member].entry.name.name.len());
-        Some((*members.last()?, members))
-    };
-    alike
-        .into_values()
-        .filter(|members| members.len() >= SMALLEST_FAMILY)
-        .filter_map(by_last)
-        .collect()
 }

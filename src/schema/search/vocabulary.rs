@@ -52,9 +52,9 @@ impl Vocabulary {
             [INITIALS, ..] => self.initials.push(&term[1..], id),
             _ if term.is_ascii() => self.words.push(term, id),
             pair @ [_, _] => {
-                sounds::in_full(pair)
-                    .into_iter()
-                    .for_each(|sound| self.by_sound.entry(sound).or_default().push(id));
+                for sound in sounds::in_full(pair) {
+                    self.by_sound.entry(sound).or_default().push(id);
+                }
             }
             _ => {}
         }
@@ -84,7 +84,10 @@ impl Vocabulary {
     /// The words that one slip of the finger would turn into this one. Terms are stems, so each edit is stemmed.
     pub fn one_edit_from(&self, word: &str) -> Vec<TermId> {
         let mut found = Vec::new();
-        for position in (0..=word.len()).filter(|_| word.is_ascii() && word.len() <= LONGEST_TYPO) {
+        if !word.is_ascii() || word.len() > LONGEST_TYPO {
+            return found;
+        }
+        for position in 0..=word.len() {
             let (before, rest) = word.split_at(position);
             let after = rest.get(1..).unwrap_or_default();
             let swapped = rest

@@ -3,6 +3,9 @@
 //! English words are stemmed. Chinese is cut into overlapping pairs of characters, which needs no
 //! dictionary and so knows every trade's words.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use rust_stemmers::{Algorithm, Stemmer};
 
 use super::sounds;
@@ -15,7 +18,7 @@ pub const INITIALS: char = '^';
 pub const WHOLE_NAME: char = '=';
 
 const STOP_WORDS: &str = "a about all along also an and any are as at be been both but by can could did do does each \
-    either every find for from get give had has have he her his how i if in into is it its me much my no not of on only \
+    either every find for from get give had has have he her his how i if in into is it its many me much my no not of on only \
     or our please return s she show so some tell than that the their them there these they this those to us was we were \
     what when where whether which who whom whose why will with without would you your";
 
@@ -104,7 +107,8 @@ pub fn stem(word: &str) -> String {
 }
 
 pub fn is_stop_word(word: &str) -> bool {
-    STOP_WORDS.split(' ').any(|stop| stop == word)
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
+    ALL.contains(word)
 }
 
 pub fn pairs(run: &[char]) -> impl Iterator<Item = &[char]> {
@@ -118,6 +122,21 @@ fn without_filler(run: &[char]) -> &[char] {
             .filter(|subject| subject.len() >= 2)
     });
     shorter.map_or(run, without_filler)
+}
+
+/// The words of a title as a person would say them.
+pub fn subjects(title: &str) -> Vec<String> {
+    const LONGEST: usize = 8;
+    let word = |piece| match piece {
+        Piece::Word(word) if word.len() > 2 && !word.starts_with(char::is_numeric) => Some(word),
+        Piece::Chinese(run) if run.len() <= LONGEST => Some(without_filler(&run).iter().collect()),
+        _ => None,
+    };
+    pieces(title)
+        .into_iter()
+        .filter_map(word)
+        .filter(|word| !is_stop_word(word))
+        .collect()
 }
 
 /// A name's or comment's terms, each with the part of the text that it accounts for.
@@ -170,9 +189,9 @@ pub fn terms(text: &str) -> Vec<(String, f32)> {
     let spoken = syllables.windows(2).filter(|pair| !pair.contains(&""));
     let each = length / spoken.clone().count() as f32;
     found.extend(spoken.map(|pair| (format!("{SOUND}{}{}", pair[0], pair[1]), each.min(1.0))));
-    found
-        .iter_mut()
-        .for_each(|(_, share)| *share /= length.max(1.0));
+    for (_, share) in &mut found {
+        *share /= length.max(1.0);
+    }
     found
 }
 
