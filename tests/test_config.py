@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from support import Client, ToolError, free_port, run_anydb, system_jar
+from support import Client, ToolError, free_port, run_anydb, system_jar, wait_until
 
 
 def section(name, options):
@@ -203,3 +203,59 @@ def test_the_demo_does_not_stand_in_for_a_named_database():
 def test_a_query_prints_only_its_rows_on_stdout(form, lines):
     done = run_anydb("query", "SELECT id FROM orders", "--demo", "--via=odbc", f"--format={form}", "--max-rows=2")
     assert len(done.stdout.splitlines()) == lines and "Truncated" in done.stderr
+
+
+MASKED = "SELECT phone, email FROM customers WHERE id = 1"
+
+
+@pytest.mark.parametrize(
+    ("text", "env"),
+    [
+        ("DB_MASK=customers.phone\nDB_MASK=customers.email\n", {}),
+        ("DB_MASKS=customers.phone\nanydb_mask=*.email\n", {}),
+        ("export DB_MASK=customers.phone\n", {"DB_MASK": "customers.email"}),
+        ("DB_MASK=phone,email\n", {"DB_MASK": ""}),
+        ("DB_MASK=customers.phone，customers.email\n", {}),
+        ("DB_MASK=customers.phone;customers.email;\n", {}),
+        ("DB_MASK=phone、email\n", {}),
+        ("DB_MASK=“customers.phone”,‘＊．email\u200b’\n", {}),
+        ("DB_MASK='customers.phone customers.email'\n", {}),
+        ('DB_MASK="customers.phone\ncustomers.email"\n', {}),
+    ],
+)
+def test_masks_as_people_write_them(engine, start, tmp_path, text, env):
+    (tmp_path / ".env").write_text(text, encoding="utf-8")
+    client = start(*engine("sqlite").shop.via("odbc").flags(), env=env, home=tmp_path)
+    assert client.rows(MASKED) == [["******", "******"]]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "set DB_MASK=phone",
+        'SET "DB_MASK=phone"',
+        '$env:DB_MASK="phone"',
+        "setx DB_MASK phone",
+        "- DB_MASK=phone",
+        "DB_MASK: phone",
+        "DB_MASK＝phone",
+        "\u200bDB_MASK=phone",
+        "DB_MASK=email\nDB_MASK=phone, name",
+        "DB_MASK=email\nOTHER='open\nDB_MASK=phone",
+        "DB_MASK_COLUMNS=phone",
+    ],
+)
+def test_a_mask_that_cannot_be_read_is_refused_by_name(start, tmp_path, line):
+    (tmp_path / ".env").write_text(f"# set DB_MASK=x\n{line}\n", encoding="utf-8")
+    client = start("--demo", home=tmp_path, handshake=False)
+    assert client.close() == 1 and "DB_MASK" in client.stderr()
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_a_mask_that_matches_nothing_is_logged(engine, start, tmp_path, several):
+    options = engine("sqlite").shop.via("odbc").options(mask=["customers.phone", "customers.emial"])
+    (tmp_path / "anydb.toml").write_text("".join(section(f"sources.{name}", options) for name in "ab"[: 1 + several]))
+    client = start("--config=anydb.toml", home=tmp_path)
+    client.query("SELECT 1", source="a")
+    wait_until(lambda: '"customers.emial" matches no' in client.stderr(), "the warning", 20)
+    assert "phone" not in client.stderr()

@@ -3,13 +3,14 @@
 import csv
 import datetime as dt
 import json
+import subprocess
 from decimal import Decimal
 
 import openpyxl
 import pyarrow.parquet
 import pytest
 
-from support import ToolError, run_anydb
+from support import BINARY, ToolError, isolated_env, run_anydb
 
 pytestmark = pytest.mark.targets("postgres")
 LONG = "长" * 5000
@@ -148,3 +149,18 @@ def test_the_command_line(target, client, tmp_path):
         (id, float(amount), day) for id, amount, day in read
     ]
     assert "export_query" not in json.dumps(client.request("tools/list"))
+
+
+@pytest.mark.parametrize("extension", ["xlsx", "parquet", "csv"])
+def test_a_full_disk_is_named(engine, tmp_path, extension):
+    rows = "SELECT hex(randomblob(40)) FROM orders a, orders b"
+    flags = [*engine("sqlite").shop.via("odbc").flags(), f"--output={tmp_path}/big.{extension}"]
+    on_a_small_disk = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=256k none "$0" && exec "$@"', tmp_path]
+    if subprocess.run([*on_a_small_disk, "true"], capture_output=True).returncode:
+        # Where no disk can be mounted, a limit on a file's size stands in for a full one.
+        on_a_small_disk, cause = ["sh", "-c", 'trap "" XFSZ; ulimit -f 256; exec "$@"', "sh"], "File too large"
+    else:
+        cause = "No space left"
+    command = [*on_a_small_disk, BINARY, "query", rows, *flags]
+    done = subprocess.run(command, env=isolated_env(tmp_path), capture_output=True, text=True)
+    assert done.returncode == 1 and f"anydb: Cannot write the file: {cause}" in done.stderr, done.stderr

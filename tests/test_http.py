@@ -266,3 +266,15 @@ def test_two_keys_share_neither_name_nor_text(tmp_path, text, advice):
     (tmp_path / "anydb.toml").write_text(text)
     done = run_anydb(f"--config={tmp_path / 'anydb.toml'}", env={"API_KEYS": "two"})
     assert done.returncode == 1 and advice in done.stderr, done.stderr
+
+
+def test_a_client_that_never_reads_is_dropped():
+    with WebServer("--demo", "--via=odbc", "--max-bytes=20000000", "--max-cell-chars=20000000") as server:
+        body = json.dumps({"query": "SELECT hex(zeroblob(6000000)) AS big"}).encode()
+        with socket.socket() as stalled:
+            stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            stalled.connect(("127.0.0.1", server.port))
+            head = f"POST /api/execute HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+            stalled.sendall(head.encode() + body)
+            wait_until(lambda: stalled.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), "the reset")
+        assert server.fetch("GET", "/health").status == 200

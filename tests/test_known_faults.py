@@ -7,31 +7,10 @@ import pytest
 from support import ROOT
 
 CASES = tomllib.loads((ROOT / "tests" / "cases" / "faults.toml").read_text(encoding="utf-8"))["case"]
-
-# Each of these must fail, so that one which is mended has to leave the list.
-NOT_YET_MENDED = {
-    "mariadb-bit-expression-jdbc",
-    "mariadb-bit-expression-odbc",
-    "procedure-second-result-jdbc",
-    "procedure-second-result-odbc",
-    "psqlodbc-ansi-odbc",
-    "server-warning-group-concat-jdbc",
-    "tls-param-ignored-odbc",
-    "recursion-cut-by-server-jdbc",
-    "recursion-cut-by-server-odbc",
-    "odbc-after-values-odbc",
-}
+RUNS = [pytest.param(case, bridge, id=f"{case['name']}-{bridge}") for case in CASES for bridge in case["via"]]
 
 
-def runs():
-    for case in CASES:
-        for bridge in case["via"]:
-            name = f"{case['name']}-{bridge}"
-            expected = pytest.mark.xfail(strict=True, raises=(AssertionError, EOFError))
-            yield pytest.param(case, bridge, id=name, marks=[expected] if name in NOT_YET_MENDED else [])
-
-
-@pytest.mark.parametrize(("case", "bridge"), list(runs()))
+@pytest.mark.parametrize(("case", "bridge"), RUNS)
 def test_the_answer_is_right(case, bridge, engine, start):
     database = engine(case["engine"]).fresh().via(bridge)
     if "setup" in case:

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from support import ROOT, listed_jar
+from support.machine import mysql_odbc_driver
 
 CASES = tomllib.loads((ROOT / "tests/cases/values.toml").read_text(encoding="utf-8"))
 # Shanghai's clocks skipped the hour of 1988-04-17 02:30.
@@ -57,10 +58,10 @@ def flags(target, **changes):
     return [*stored(target.engine).via(target.bridge).flags(**changes), "--max-cell-chars=10000", "--max-bytes=100000"]
 
 
-def check_values(client, target, unjudged=()):
+def check_values(client, target):
     [_, *row], [_, *nulls] = client.rows("SELECT * FROM stored_values ORDER BY id")
     pairs = zip(cases(target.engine), row, strict=True)
-    judged = [(case, cell) for case, cell in pairs if case[3:] in ([], [target.bridge]) and case[0] not in unjudged]
+    judged = [(case, cell) for case, cell in pairs if case[3:] in ([], [target.bridge])]
     wrong = [f"{case} gave {cell!r}" for case, cell in judged if (cell, type(cell)) != (case[2], type(case[2]))]
     assert not wrong, "\n".join(wrong)
     assert nulls == [None] * len(row)
@@ -84,6 +85,15 @@ def test_values(target, start):
 def test_values_through_current_jars(engine, start, name, artifact):
     target = engine(name).shop.via("jdbc")
     check_values(start(*flags(target, jar=listed_jar(artifact)), env=HOSTILE), target)
+
+
+@pytest.mark.targets("mysql-odbc")
+def test_values_through_mysqls_own_odbc_driver(target, start):
+    client = start(*flags(target, odbc_driver=mysql_odbc_driver()), env=HOSTILE)
+    check_values(client, target)
+    texts = ["中文😀", "x' OR ''='", "\\", "?", "a\0b"]
+    assert client.rows("SELECT ?, ?, ?, ?, ?", params=texts) == [texts]
+    assert client.query("SELECT a.id FROM shop.orders a, shop.orders b, shop.orders c", maxRows=2)["truncated"]
 
 
 @pytest.mark.targets("every")

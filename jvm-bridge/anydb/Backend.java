@@ -3,8 +3,8 @@ package anydb;
 import java.util.List;
 
 /**
- * One connection, as a session uses it. JdbcBackend serves JDBC drivers; an adaptor for a vendor's
- * own client implements this too, and finds that client's classes in the session's class loader.
+ * One connection, as its dispatcher uses it. JdbcBackend serves JDBC drivers; an adaptor for a vendor's
+ * own client implements this too, and finds that client's classes in the dispatcher's class loader.
  */
 interface Backend {
     /** The product, its version and the driver. */
@@ -50,6 +50,19 @@ interface Backend {
 
         /** Ends the statement, and gives the number of rows changed or -1. */
         long finish() throws Exception;
+
+        /** Moves to the statement's next set of rows, if it has one. */
+        default boolean nextResult() throws Exception {
+            return false;
+        }
+
+        /** Has `finish` add the server's warnings to this list. */
+        default void collectWarnings(List<String> warnings) {}
+
+        /** Writes the fields of BitFacts in src/bridge/values/bits.rs. */
+        default void describeBits(int column, Reply reply) throws Exception {
+            reply.number(0).flag(true).flag(false);
+        }
     }
 
     /** Zero stands for no limit. */

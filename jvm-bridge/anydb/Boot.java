@@ -23,8 +23,8 @@ public final class Boot extends ClassLoader {
         System.setOut(System.err);
     }
 
-    public Object newSession() throws ReflectiveOperationException {
-        return loadClass("anydb.Session").getConstructor().newInstance();
+    public Object newDispatcher() throws ReflectiveOperationException {
+        return loadClass("anydb.Dispatcher").getConstructor().newInstance();
     }
 
     @Override

@@ -5,12 +5,14 @@ import java.net.MalformedURLException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.sql.Driver;
+import java.sql.DriverPropertyInfo;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
 
@@ -28,7 +30,13 @@ final class Drivers {
             for (int i = 0; i < urls.length; i++) {
                 urls[i] = new File((String) jars.get(i)).toURI().toURL();
             }
-            loader = new URLClassLoader(urls, ClassLoader.getSystemClassLoader().getParent());
+            loader = new URLClassLoader(urls, ClassLoader.getSystemClassLoader().getParent()) {
+                /** A driver loads its socket factory by name. */
+                @Override
+                protected Class<?> findClass(String name) throws ClassNotFoundException {
+                    return name.equals("anydb.UnixSockets") ? UnixSockets.class : super.findClass(name);
+                }
+            };
             LOADERS.put(jars, loader);
         }
         return loader;
@@ -51,6 +59,19 @@ final class Drivers {
         } catch (ClassNotFoundException absent) {
             return null;
         }
+    }
+
+    /** The properties that a driver says it reads; none if it does not say. */
+    static List<String> propertyNames(Driver driver, String url) {
+        List<String> names = new ArrayList<>();
+        try {
+            for (DriverPropertyInfo property : driver.getPropertyInfo(url, new Properties())) {
+                names.add(property.name);
+            }
+        } catch (SQLException | RuntimeException | LinkageError unknown) {
+            names.clear();
+        }
+        return names;
     }
 
     /** What the jars declare, for an error message. */

@@ -12,6 +12,7 @@ final class Failures {
     private static final int MISSING_CLASS = 3;
     private static final int NEWER_JAVA = 4;
     private static final int FAULT = 5;
+    private static final int CERTIFICATE = 6;
 
     private static final int MOST_CAUSES = 6;
 
@@ -50,6 +51,8 @@ final class Failures {
             return NEWER_JAVA;
         } else if (failure instanceof NoClassDefFoundError || failure instanceof UnsatisfiedLinkError) {
             return MISSING_CLASS;
+        } else if (failure instanceof java.security.GeneralSecurityException) {
+            return CERTIFICATE;
         }
         return FAULT;
     }

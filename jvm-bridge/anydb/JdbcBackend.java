@@ -24,16 +24,13 @@ final class JdbcBackend implements Backend {
         this.driverClass = driverClass;
     }
 
-    /** Null if the jars have no such driver for the URL. */
-    static Backend open(ClassLoader loader, String className, String url, Properties properties, int timeoutSeconds)
-            throws ReflectiveOperationException, SQLException {
-        Driver driver = Drivers.find(loader, className, url);
-        if (driver == null) {
-            return null;
-        }
+    static Backend open(Driver driver, String url, Properties properties, int timeoutSeconds) throws SQLException {
         DriverManager.setLoginTimeout(timeoutSeconds);
         Connection connection = driver.connect(url, properties);
-        return connection == null ? null : new JdbcBackend(connection, driver.getClass().getName());
+        if (connection == null) {
+            throw new SQLException("The driver " + driver.getClass().getName() + " does not take this URL. Check --url.");
+        }
+        return new JdbcBackend(connection, driver.getClass().getName());
     }
 
     @Override

@@ -3,14 +3,17 @@ package anydb;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
+import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.sql.Types;
+import java.util.List;
 import java.util.TimerTask;
 
-/** The results of one statement: the first set of rows, and the sum of the counts. */
+/** The results of one statement: its sets of rows in turn, the sum of the counts, and the warnings. */
 final class JdbcResult implements Backend.Result {
     /** Ends the walk on a driver that reports the same count for ever. */
     private static final int MOST_RESULTS = 10_000;
+    private static final int MOST_WARNINGS = 1_000;
 
     private final Statement statement;
     private final Backend.Limits limits;
@@ -20,6 +23,10 @@ final class JdbcResult implements Backend.Result {
     private int columnCount;
     private boolean exhausted;
     private long changed = -1;
+    private int results;
+    private long fetched;
+    /** Null unless they are wanted. */
+    private List<String> warnings;
 
     JdbcResult(Statement statement, Backend.Limits limits, Canceller canceller) {
         this.statement = statement;
@@ -39,6 +46,7 @@ final class JdbcResult implements Backend.Result {
 
     private void take(ResultSet taken) throws SQLException {
         rows = taken;
+        exhausted = false;
         if (taken != null) {
             columns = taken.getMetaData();
             columnCount = columns.getColumnCount();
@@ -90,6 +98,7 @@ final class JdbcResult implements Backend.Result {
     @Override
     public boolean next() throws SQLException {
         exhausted = !rows.next();
+        fetched++;
         return !exhausted;
     }
 
@@ -99,10 +108,41 @@ final class JdbcResult implements Backend.Result {
     }
 
     @Override
+    public void describeBits(int column, Reply reply) throws SQLException {
+        String catalog = columns.getCatalogName(column);
+        reply.number(columns.getPrecision(column));
+        reply.flag(catalog != null && !catalog.isEmpty()).flag(columns.isCaseSensitive(column));
+    }
+
+    /** An engine may do a write's work only as its rows are fetched, and report a failure only then. */
+    @Override
+    public boolean nextResult() throws SQLException {
+        if (rows == null) {
+            return false;
+        }
+        while (!exhausted) {
+            next();
+        }
+        try {
+            take(++results < MOST_RESULTS ? skipCounts(statement.getMoreResults()) : null);
+        } catch (java.sql.SQLFeatureNotSupportedException | UnsupportedOperationException | AbstractMethodError one) {
+            closeQuietly(rows);
+            take(null);
+        }
+        return rows != null;
+    }
+
+    @Override
+    public void collectWarnings(List<String> into) {
+        warnings = into;
+    }
+
+    @Override
     public long finish() throws SQLException {
         try {
-            if (statement != null && !limits.readsOnly && rows != null) {
-                runToEnd();
+            boolean runsToEnd = statement != null && !limits.readsOnly;
+            while (runsToEnd) {
+                runsToEnd = nextResult();
             }
             return changed;
         } finally {
@@ -110,31 +150,50 @@ final class JdbcResult implements Backend.Result {
         }
     }
 
-    /** An engine may do a write's work only as its rows are fetched, and report a failure only then. */
-    private void runToEnd() throws SQLException {
-        for (int seen = 0; rows != null && seen < MOST_RESULTS; seen++) {
-            while (!exhausted) {
-                next();
+    void close() {
+        boolean streams = statement != null && rows != null && limits.readsOnly && limits.cancelUnread;
+        if (streams && warnings != null && !exhausted && fetched == limits.maxRows) {
+            reachEnd();
+        }
+        // Asking a driver that streams would load the unread rows, and closing them may clear the warnings.
+        boolean unread = streams && !exhausted;
+        if (!unread) {
+            addWarnings(rows == null ? null : rows::getWarnings);
+            addWarnings(statement == null ? null : statement::getWarnings);
+        }
+        TimerTask stop = unread ? canceller.cancelSoon() : null;
+        closeQuietly(rows);
+        boolean wasCancelled = stop != null && !stop.cancel();
+        if (statement != null) {
+            canceller.watch(null);
+            if (unread && !wasCancelled) {
+                addWarnings(statement::getWarnings);
             }
-            exhausted = false;
-            try {
-                rows = skipCounts(statement.getMoreResults());
-            } catch (java.sql.SQLFeatureNotSupportedException | UnsupportedOperationException | AbstractMethodError one) {
-                return;
-            }
+            closeQuietly(statement);
         }
     }
 
-    void close() {
-        boolean unread = statement != null && rows != null && !exhausted && limits.readsOnly && limits.cancelUnread;
-        TimerTask stop = unread ? canceller.cancelSoon() : null;
-        closeQuietly(rows);
-        if (stop != null) {
-            stop.cancel();
+    /** After the last row that the cap allows, the server's next packet ends the result and counts its warnings. */
+    private void reachEnd() {
+        try {
+            next();
+        } catch (SQLException | RuntimeException pastTheCap) {
+            // The rows that were wanted have been read.
         }
-        if (statement != null) {
-            canceller.watch(null);
-            closeQuietly(statement);
+    }
+
+    private interface WarningSource {
+        SQLWarning first() throws SQLException;
+    }
+
+    private void addWarnings(WarningSource source) {
+        try {
+            SQLWarning warning = warnings == null || source == null ? null : source.first();
+            for (; warning != null && warnings.size() < MOST_WARNINGS; warning = warning.getNextWarning()) {
+                warnings.add(warning.getMessage());
+            }
+        } catch (SQLException | RuntimeException | LinkageError unsupported) {
+            // JDBC leaves warnings optional.
         }
     }
 

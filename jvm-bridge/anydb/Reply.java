@@ -63,6 +63,14 @@ final class Reply {
         return this;
     }
 
+    Reply texts(List<String> texts) {
+        number(texts.size());
+        for (String text : texts) {
+            value(text);
+        }
+        return this;
+    }
+
     int size() {
         return data.position();
     }

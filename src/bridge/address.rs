@@ -1,7 +1,8 @@
 //! Fills the blanks of a profile's URL or parameters, so that a name can never add a parameter.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::config::Endpoint;
 use crate::model::{Error, Result};
@@ -19,6 +20,12 @@ pub enum Place {
     ConnectionString,
     /// A JDBC property, which is handed over apart from any other text.
     Property,
+}
+
+pub struct Socket {
+    pub file: PathBuf,
+    /// The folder and the port, on an engine whose sockets are named after their port.
+    folder_and_port: Option<(PathBuf, u16)>,
 }
 
 pub struct Address<'a> {
@@ -68,7 +75,64 @@ impl<'a> Address<'a> {
         Ok(Some(filled))
     }
 
+    /// The Unix socket that `--host` names, if it is a path.
+    pub fn socket(&self) -> Result<Option<Socket>> {
+        let Some(path) = self.endpoint.socket() else {
+            return Ok(None);
+        };
+        let socket = match self
+            .profile
+            .jdbc
+            .socket_file
+            .as_deref()
+            .and_then(|name| name.split_once("{port}"))
+        {
+            Some((before, after)) => {
+                let port_in_name = || {
+                    let name = path.file_name()?.to_str()?;
+                    let port = name
+                        .strip_prefix(before)?
+                        .strip_suffix(after)?
+                        .parse()
+                        .ok()?;
+                    Some((path.parent()?, port))
+                };
+                let port = self
+                    .endpoint
+                    .port
+                    .or(self.profile.default_port)
+                    .unwrap_or_default();
+                let (folder, port) = port_in_name().unwrap_or((path, port));
+                Socket {
+                    file: folder.join(format!("{before}{port}{after}")),
+                    folder_and_port: Some((folder.into(), port)),
+                }
+            }
+            None => Socket {
+                file: path.into(),
+                folder_and_port: None,
+            },
+        };
+        if !socket.file.exists() || socket.file.is_dir() {
+            return Err(Error::setup(format!(
+                "There is no Unix socket at {}.",
+                socket.file.display()
+            ))
+            .advise("Check that the server is running, and check --host and --port."));
+        }
+        Ok(Some(socket))
+    }
+
     fn value(&self, name: &str, place: Place) -> Result<Option<String>> {
+        if ["host", "port"].contains(&name)
+            && let Some((folder, port)) = self.socket()?.and_then(|socket| socket.folder_and_port)
+        {
+            return Ok(Some(if name == "host" {
+                folder.display().to_string()
+            } else {
+                port.to_string()
+            }));
+        }
         let (endpoint, profile) = (self.endpoint, self.profile);
         let or_default = |given: Option<String>, default| {
             if self.is_whole {
@@ -174,15 +238,12 @@ fn checked(name: &str, value: String, place: Place) -> Result<String> {
 }
 
 fn percent_encoded(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut encoded, byte| {
-        let is_plain = byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
-        let _ = if is_plain {
-            encoded.write_char(byte.into())
-        } else {
-            write!(encoded, "%{byte:02X}")
-        };
-        encoded
-    })
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// Takes the endpoint's secrets out of a driver's message, which may echo them.

@@ -64,7 +64,7 @@ impl RowSink for Relabel<'_> {
     }
 
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>> {
-        match relabel(self.part, &Cells(row)) {
+        match relabel(self.part, &MetadataRow(row)) {
             Some(mut row) => self.sink.row(&mut row),
             None => Ok(ControlFlow::Continue(())),
         }
@@ -72,7 +72,7 @@ impl RowSink for Relabel<'_> {
 }
 
 /// `None` for a row that describes something else, such as a sequence or a table's statistics.
-fn relabel(part: CatalogPart, row: &Cells<'_>) -> Option<Vec<Value>> {
+fn relabel(part: CatalogPart, row: &MetadataRow<'_>) -> Option<Vec<Value>> {
     let owner = if part == CatalogPart::ForeignKeys {
         5
     } else {
@@ -128,9 +128,9 @@ fn relabel(part: CatalogPart, row: &Cells<'_>) -> Option<Vec<Value>> {
 }
 
 /// A row whose columns count from 1, as in both standards.
-struct Cells<'a>(&'a [Value]);
+struct MetadataRow<'a>(&'a [Value]);
 
-impl Cells<'_> {
+impl MetadataRow<'_> {
     fn get(&self, column: usize) -> Option<&str> {
         match self.0.get(column - 1)? {
             Value::Text(text) if !text.is_empty() => Some(text),

@@ -45,15 +45,19 @@ pub fn choose(profile: &Profile, endpoint: &Endpoint) -> Result<Bridge> {
         Some(Bridge::Jdbc) if has_odbc_address => Err(Error::setup(
             "A DSN or connection string is for ODBC. Drop it, or --via jdbc.",
         )),
-        Some(Bridge::Odbc) if endpoint.url.is_some() => {
-            Err(Error::setup("--url is for JDBC. Drop it, or --via odbc."))
-        }
+        Some(Bridge::Odbc) if endpoint.url.is_some() => Err(Error::setup(
+            "This --url is for JDBC. Drop --via odbc, or give a URL without jdbc:.",
+        )),
         Some(Bridge::Jdbc) => jdbc(),
         Some(Bridge::Odbc) => odbc(),
         None if endpoint.url.is_some() => jdbc(),
         None if has_odbc_address || endpoint.odbc_driver.is_some() => odbc(),
         None if !endpoint.jars.is_empty() || profile.odbc.drivers.is_empty() => jdbc(),
         None if profile.jdbc.url.is_none() => odbc(),
+        // Java reaches a Unix socket only from version 16, and not with every driver.
+        None if endpoint.socket().is_some() => {
+            odbc().or_else(|no_odbc| jdbc().map_err(|_| no_odbc))
+        }
         None => jdbc().or_else(|no_jdbc| {
             odbc().map_err(|no_odbc| {
                 Error::setup(format!(

@@ -3,8 +3,10 @@
 mod address;
 mod catalog;
 mod discovery;
+mod ignored_params;
 mod jdbc;
 mod odbc;
+mod tls;
 mod values;
 
 use std::ops::ControlFlow;
@@ -29,7 +31,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// the pool sorts those by the profile. Dropping a connection rolls back and closes it.
 pub trait Connection: Send {
     fn server(&self) -> &ServerInfo;
-    /// Runs a statement, hands the first result's rows to `sink` and walks the other results.
+    /// Runs a statement, hands the first result's rows to `sink`, and offers it the other results.
     /// Gives the number of rows changed, if the driver reports one.
     fn run(
         &mut self,
@@ -100,6 +102,18 @@ pub trait RowSink {
     fn columns(&mut self, columns: &[Column]) -> Result<()>;
     /// The sink may take the values out of `row`.
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>>;
+    /// The statement has given another result with rows. On `true`, `columns` and `row` follow for it.
+    fn next_result(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+    /// Whether to ask for the server's warnings, which can cost a round trip.
+    fn wants_warnings(&self) -> bool {
+        false
+    }
+    /// A warning or notice of the server's. It may quote any value that the statement has read.
+    fn server_warning(&mut self, _message: &str) {}
+    /// Says that the driver may have given something wrongly. It quotes no value.
+    fn driver_warning(&mut self, _message: &str) {}
 }
 
 /// A sink that keeps every row.

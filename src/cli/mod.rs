@@ -17,7 +17,7 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand}
 use tempfile::TempDir;
 use tracing::level_filters::LevelFilter;
 
-use crate::config::{Environment, FileFlags, ProfileFlags, ServerFlags, Settings, SourceFlags};
+use crate::config::{Environment, FileFlags, ProfileFlags, ServerFlags, Settings, SourceKeys};
 use crate::model::{Error, Result};
 use crate::platform;
 use crate::profile::Registry;
@@ -74,7 +74,7 @@ enum Command {
 #[derive(Args)]
 struct DatabaseFlags {
     #[command(flatten)]
-    source: SourceFlags,
+    source: SourceKeys,
     #[command(flatten)]
     file: FileFlags,
 }

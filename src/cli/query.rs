@@ -63,6 +63,9 @@ impl QueryCommand {
             // The notes go to stderr, so that they do not get into a file with the rows.
             Body::Lines(rows) if !rows.is_empty() => {
                 invocation.print(rows);
+                if let Some(more) = reply.fields.get("moreResults") {
+                    eprintln!("More results: {more}");
+                }
                 print_notes(&reply);
             }
             _ => invocation.print(&crate::tools::Answer::from(reply).text),
@@ -163,13 +166,43 @@ fn text(value: &Value) -> String {
 }
 
 fn print_table(invocation: &Invocation, rows: &str, result: &Reply) -> Result<()> {
-    let list = |field: &str| result.field(field).as_array().into_iter().flatten();
-    let rows: Vec<Map<String, Value>> =
+    let rows: Value =
         serde_json::from_str(rows).map_err(|error| Error::internal(error.to_string()))?;
+    print_rows(invocation, &rows, result.field("columns"));
+    for more in result.field("moreResults").as_array().into_iter().flatten() {
+        print_rows(invocation, &more["rows"], &more["columns"]);
+    }
+    let (count, verb) = match result.fields.get("affectedRows") {
+        Some(count) => (count, " affected"),
+        None => (result.field("rowCount"), ""),
+    };
+    let plural = if count == 1 { "" } else { "s" };
+    invocation.print(&format!(
+        "({count} row{plural}{verb}, {} ms)",
+        result.field("executionTime")
+    ));
+    print_notes(result);
+    Ok(())
+}
+
+/// `columns` names those of a result with no rows.
+fn print_rows(invocation: &Invocation, rows: &Value, columns: &Value) {
+    let rows: Vec<_> = rows
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object)
+        .collect();
     let labels: indexmap::IndexSet<_> = rows
         .iter()
         .flat_map(|row| row.keys().map(String::as_str))
-        .chain(list("columns").filter_map(Value::as_str))
+        .chain(
+            columns
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str),
+        )
         .collect();
     if !labels.is_empty() {
         let cells: Vec<Vec<_>> = rows
@@ -189,29 +222,13 @@ fn print_table(invocation: &Invocation, rows: &str, result: &Reply) -> Result<()
             &cells,
         ));
     }
-    let (count, verb) = result
-        .fields
-        .get("affectedRows")
-        .map_or((result.field("rowCount"), ""), |count| (count, " affected"));
-    invocation.print(&format!(
-        "({count} row{}{verb}, {} ms)",
-        if count == 1 { "" } else { "s" },
-        result.field("executionTime")
-    ));
-    print_notes(result);
-    Ok(())
 }
 
 fn print_notes(result: &Reply) {
-    result
-        .fields
-        .get("rewrittenQuery")
-        .into_iter()
-        .for_each(|query| eprintln!("Sent as: {}", text(query)));
-    result
-        .field("warnings")
-        .as_array()
-        .into_iter()
-        .flatten()
-        .for_each(|warning| eprintln!("Note: {}", text(warning)));
+    if let Some(query) = result.fields.get("rewrittenQuery") {
+        eprintln!("Sent as: {}", text(query));
+    }
+    for warning in result.field("warnings").as_array().into_iter().flatten() {
+        eprintln!("Note: {}", text(warning));
+    }
 }

@@ -1,6 +1,6 @@
 //! Where a database is and which driver reaches it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::model::{Bridge, Secret};
 
@@ -26,11 +26,21 @@ pub struct Endpoint {
     pub odbc_driver: Option<String>,
     /// Replaces the profile's `odbc.encoding`.
     pub odbc_encoding: Option<String>,
-    /// The operator's driver parameters; they beat the profile's.
+    /// The operator's driver parameters; they beat the profile's. `TlsSettings` is read from them.
     pub params: Vec<(String, Secret)>,
     /// Whether a database file may be created, as for the demo.
     pub create: bool,
     pub java: JavaSettings,
+}
+
+impl Endpoint {
+    /// The host, if it is the path of a Unix socket or of its folder.
+    pub(crate) fn socket(&self) -> Option<&Path> {
+        self.host
+            .as_deref()
+            .filter(|host| host.starts_with('/'))
+            .map(Path::new)
+    }
 }
 
 /// A process has one JVM, so the first source that needs it decides.

@@ -9,24 +9,56 @@ use crate::profile::read_text;
 /// A `.env` may belong to another program, so only a line that is ours must be right.
 const OUR_PREFIXES: [&str; 3] = ["DB_", "MCP_", "ANYDB_"];
 const OUR_NAMES: [&str; 4] = ["API_KEYS", "MODE", "HTTP_HOST", "HTTP_PORT"];
+/// What shells and Dockerfiles put before a variable's name, options included.
+const ASSIGNING_WORDS: [&str; 9] = [
+    "EXPORT", "SET", "SETX", "SETENV", "ENV", "DECLARE", "READONLY", "X", "GX",
+];
 
 #[derive(Debug, Clone, Default)]
 pub struct Environment {
     variables: HashMap<String, String>,
+    /// Every assignment, with its name in upper case, even one that a later one replaces.
+    assignments: Vec<(String, String)>,
 }
 
 impl Environment {
     pub fn load() -> Result<Self> {
         let file = Path::new(".env");
-        let mut variables = if file.is_file() {
+        let mut environment = if file.is_file() {
             parse_dotenv(&read_text(file)?)?
         } else {
-            HashMap::new()
+            Self::default()
         };
-        variables.extend(std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        }));
-        Ok(Self { variables })
+        for (name, value) in std::env::vars_os() {
+            if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
+                environment.assign(name, value);
+            }
+        }
+        Ok(environment)
+    }
+
+    fn assign(&mut self, name: String, value: String) {
+        self.assignments.push((name.to_uppercase(), value.clone()));
+        self.variables.insert(name, value);
+    }
+
+    /// The values of every assignment to these names: one that replaced another would uncover a column.
+    pub(super) fn masks(&self, names: &[String]) -> Result<Vec<String>> {
+        let mut masks = Vec::new();
+        for (name, value) in self
+            .assignments
+            .iter()
+            .filter(|(_, value)| !value.trim().is_empty())
+        {
+            if names.contains(name) {
+                masks.push(value.trim().to_owned());
+            } else if names.iter().any(|known| name.starts_with(known)) {
+                return Err(Error::setup(format!(
+                    "The variable {name} is not one that anydb reads, so it would mask nothing. Call it DB_MASK."
+                )));
+            }
+        }
+        Ok(masks)
     }
 
     /// An empty variable counts as unset, since clients' forms send those.
@@ -92,37 +124,66 @@ impl Environment {
     }
 }
 
-fn parse_dotenv(text: &str) -> Result<HashMap<String, String>> {
+fn parse_dotenv(text: &str) -> Result<Environment> {
     // Lines that end in a bare CR would become one value, which an error could then show with its passwords.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut variables = HashMap::new();
-    for entry in dotenvy::from_read_iter(text.as_bytes()) {
-        let Ok((name, value)) = entry else { continue };
-        variables
+    let mut environment = Environment::default();
+    for (name, value) in dotenvy::from_read_iter(text.as_bytes()).flatten() {
+        environment
+            .variables
             .entry(name.to_uppercase())
             .or_insert_with(|| value.clone());
-        variables.insert(name, value);
+        environment.assign(name, value);
     }
-    for (number, line) in text.lines().enumerate() {
-        let (name, value) = line.split_once('=').unwrap_or((line, ""));
-        let name = name
+    // dotenvy skips a line that it cannot read, so each line of ours must have given an assignment.
+    let mut unmatched: Vec<_> = environment
+        .assignments
+        .iter()
+        .map(|(name, _)| name)
+        .collect();
+    for (line, number) in text.lines().zip(1..) {
+        let Some(name) = our_name(line) else { continue };
+        let wrong = |cause: String| Err(Error::setup(format!(".env, line {number}: {cause}")));
+        let (head, value) = line.split_once('=').unwrap_or((line, ""));
+        if !head
             .trim()
             .trim_start_matches("export ")
             .trim()
-            .to_uppercase();
-        let ours = OUR_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            || OUR_NAMES.contains(&name.as_str());
+            .eq_ignore_ascii_case(&name)
+        {
+            return wrong(format!(
+                "anydb cannot read {name} in this form. Write {name}=VALUE, with a plain = and no word before it."
+            ));
+        }
         // `$word` would be replaced by a variable, which silently changes a password.
-        let bare_dollar = !value.trim_start().starts_with('\'')
+        let has_bare_dollar = !value.trim_start().starts_with('\'')
             && value.replace("${", "").replace("\\$", "").contains('$');
-        if ours && line.contains('=') && (bare_dollar || !variables.contains_key(&name)) {
-            return Err(Error::setup(format!(
-                ".env, line {}: the value of {name} has a space, quote, backslash or `$`. Put it in single quotes.",
-                number + 1
-            )));
+        match unmatched.iter().position(|assigned| **assigned == name) {
+            Some(position) if !has_bare_dollar => {
+                unmatched.remove(position);
+            }
+            None if !line.contains('=') => {}
+            _ => {
+                return wrong(format!(
+                    "the value of {name} has a space, quote, backslash or `$`. Put it in single quotes."
+                ));
+            }
         }
     }
-    Ok(variables)
+    Ok(environment)
+}
+
+/// The variable of anydb's that a line means to set, in whatever shell's notation.
+fn our_name(line: &str) -> Option<String> {
+    let line = line.trim_start().to_uppercase();
+    let head = line.split(['=', '＝', '#']).next()?;
+    let mut words = head
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty());
+    let name = words.find(|word| !ASSIGNING_WORDS.contains(word))?;
+    let is_ours =
+        OUR_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || OUR_NAMES.contains(&name);
+    if is_ours { Some(name.to_owned()) } else { None }
 }
 
 #[cfg(test)]
@@ -131,9 +192,7 @@ mod tests {
 
     #[test]
     fn expands_variables_and_defaults() {
-        let environment = Environment {
-            variables: parse_dotenv("A=1\r db_host = h \r\n").unwrap(),
-        };
+        let environment = parse_dotenv("A=1\r db_host = h \r\n").unwrap();
         assert_eq!(
             environment
                 .expand("${A}-${B:-x}-$${A}-$A-${DB_HOST}")
@@ -160,7 +219,7 @@ mod tests {
             );
         }
         assert_eq!(
-            parse_dotenv("DB_PASSWORD='pa$s w'").unwrap()["DB_PASSWORD"],
+            parse_dotenv("DB_PASSWORD='pa$s w'").unwrap().variables["DB_PASSWORD"],
             "pa$s w"
         );
     }

@@ -11,7 +11,8 @@ use toml::{Spanned, Value};
 
 use super::key::{Key, keys};
 use super::layer::Layer;
-use super::{ApiKey, Environment, ServerFlags, SourceFlags, TableNote};
+use super::pasted_url::with_absolute_file;
+use super::{ApiKey, Environment, ServerFlags, SourceKeys, TableNote};
 use crate::model::{Error, Permissions, Result};
 use crate::platform::folders;
 use crate::profile::{line_at, parse_toml, read_text};
@@ -78,7 +79,7 @@ impl ConfigFile {
         Ok(Self {
             variables: environment.used_by(&text),
             server: reader.layer::<ServerFlags>(written.server)?,
-            defaults: reader.layer::<SourceFlags>(written.defaults)?,
+            defaults: reader.layer::<SourceKeys>(written.defaults)?,
             keys: written
                 .keys
                 .into_iter()
@@ -148,7 +149,7 @@ impl FileReader<'_> {
             name: name.trim().to_owned(),
             notes: self.take_section(&mut keys, NOTES)?,
             dictionaries: self.take_section(&mut keys, DICTIONARIES)?,
-            layer: self.layer::<SourceFlags>(keys)?,
+            layer: self.layer::<SourceKeys>(keys)?,
         })
     }
 
@@ -219,6 +220,10 @@ impl FileReader<'_> {
             let value = self.environment.expand(&text)?;
             if key.is_path(value.trim()) {
                 values.push(self.beside_file(value.trim()));
+            } else if key.takes_url()
+                && let Some(url) = with_absolute_file(&value, self.folder())
+            {
+                values.push(url);
             } else {
                 values.push(value);
             }
@@ -232,13 +237,17 @@ impl FileReader<'_> {
         Ok(values)
     }
 
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
     /// Clients start anydb in any folder, so a relative path starts at the file.
     fn beside_file(&self, path: &str) -> String {
         let at_home = path
             .strip_prefix("~/")
             .and_then(|rest| Some(folders::home()?.join(rest)));
         at_home
-            .unwrap_or_else(|| self.path.parent().unwrap_or(Path::new("")).join(path))
+            .unwrap_or_else(|| self.folder().join(path))
             .display()
             .to_string()
     }

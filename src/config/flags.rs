@@ -8,6 +8,7 @@ use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
 
 use super::key::command;
+use super::tls::TlsFlags;
 use super::value::{self, de};
 use crate::model::{Bridge, Permissions, Secret};
 
@@ -40,6 +41,18 @@ pub struct ProfileFlags {
     pub profile_dir: Vec<PathBuf>,
 }
 
+/// All the settings of a source. Those newer than `SourceFlags` stand beside it, since its fields are public.
+#[derive(Debug, Args, Deserialize)]
+#[command(about = None, long_about = None)]
+pub(crate) struct SourceKeys {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub source: SourceFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub tls: TlsFlags,
+}
+
 #[derive(Debug, Args, Deserialize)]
 #[serde(default)]
 pub struct SourceFlags {
@@ -47,8 +60,8 @@ pub struct SourceFlags {
     #[arg(long = "type", id = "type", value_name = "TYPE", help_heading = CONNECTION)]
     #[serde(rename = "type")]
     pub kind: Option<String>,
-    /// The server's name or address [default: localhost]
-    #[arg(long, help_heading = CONNECTION)]
+    /// The server's name or address, or the path of its Unix socket [default: localhost]
+    #[arg(long, alias = "socket", help_heading = CONNECTION)]
     pub host: Option<String>,
     /// The server's port [default: the profile's]
     #[arg(long, value_parser = value::port, help_heading = CONNECTION)]
@@ -72,10 +85,10 @@ pub struct SourceFlags {
     /// The database file, for an embedded engine
     #[arg(long, help_heading = CONNECTION)]
     pub file: Option<PathBuf>,
-    /// A whole JDBC URL, in place of host, port and database
-    #[arg(long, value_name = "JDBC_URL", help_heading = CONNECTION)]
+    /// The whole address: a JDBC URL, or one such as postgres://user@host/database
+    #[arg(long, value_name = "URL", help_heading = CONNECTION)]
     pub url: Option<Secret>,
-    /// An ODBC data source name
+    /// An ODBC data source name, or a URL as for --url
     #[arg(long, value_name = "NAME", help_heading = CONNECTION)]
     pub dsn: Option<String>,
     /// A whole ODBC connection string

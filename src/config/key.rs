@@ -113,6 +113,10 @@ impl Key {
         self.0.get_value_parser().type_id() == TypeId::of::<PathBuf>()
     }
 
+    pub fn takes_url(&self) -> bool {
+        ["url", "dsn"].contains(&self.name())
+    }
+
     pub fn takes_secret(&self) -> bool {
         self.0.get_value_parser().type_id() == TypeId::of::<Secret>()
     }

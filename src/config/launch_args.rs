@@ -1,12 +1,15 @@
 //! This run's settings as the arguments and variables with which a client can start anydb from any folder.
 
+use std::path::Path;
+
 use clap::{ArgMatches, Args};
 use indexmap::IndexSet;
 
 use super::key::{Key, keys, variable_name};
 use super::layer::Layer;
 use super::origins::Origins;
-use super::{Environment, FileFlags, ServerFlags, SourceFlags};
+use super::pasted_url::with_absolute_file;
+use super::{Environment, FileFlags, ServerFlags, SourceKeys};
 use crate::model::Result;
 
 #[derive(Default)]
@@ -33,7 +36,7 @@ impl LaunchArgs {
             ..Self::default()
         };
         launch.add::<FileFlags>(matches, &config);
-        launch.add::<SourceFlags>(matches, &origins.variables);
+        launch.add::<SourceKeys>(matches, &origins.variables);
         launch.add::<ServerFlags>(matches, &server);
         launch.withheld.extend(origins.file.variables);
         Ok(launch)
@@ -45,17 +48,23 @@ impl LaunchArgs {
         for key in keys::<F>().iter().filter(|key| !key.describes_network()) {
             let variable = variable_name("DB_", key.name());
             let mut secrets = Vec::new();
-            for value in both.values(key.name()) {
+            for given in both.values(key.name()) {
+                let absolute = if key.takes_url() {
+                    with_absolute_file(given, Path::new(""))
+                } else {
+                    None
+                };
+                let value = absolute.as_ref().unwrap_or(given);
                 let is_lost_in_variable = self.has_several_sources
                     || (key.takes_words() && value.contains(char::is_whitespace));
                 if !is_secret(key, value) {
                     self.arguments.extend(arguments(key, value));
-                } else if !flags.values(key.name()).contains(value) {
+                } else if !flags.values(key.name()).contains(given) {
                     self.withheld.insert(variable.clone());
                 } else if is_lost_in_variable {
                     self.arguments.extend(arguments(key, value));
                 } else {
-                    secrets.push(value.as_str());
+                    secrets.push(value.clone());
                 }
             }
             if !secrets.is_empty() {
@@ -69,7 +78,7 @@ fn is_secret(key: &Key, value: &str) -> bool {
     let holds_login = ["pass", "pwd", "secret", "token", "@"]
         .iter()
         .any(|sign| value.to_lowercase().contains(sign));
-    key.takes_secret() && (key.name() == "password" || holds_login)
+    (key.takes_secret() || key.takes_url()) && (key.name() == "password" || holds_login)
 }
 
 fn arguments(key: &Key, value: &str) -> Vec<String> {

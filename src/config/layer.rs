@@ -82,6 +82,13 @@ impl Layer {
         let mut layer = Self::default();
         for key in keys::<F>() {
             let mut names = key.variables();
+            if key.name() == "mask" {
+                let masks = environment.masks(&names)?;
+                if !masks.is_empty() {
+                    layer.insert(key, masks);
+                }
+                continue;
+            }
             if key.name() == "port" {
                 // Kubernetes sets ANYDB_PORT or DB_PORT to tcp://… for a service of that name.
                 names.retain(|name| !environment.get(name).unwrap_or("").starts_with("tcp://"));

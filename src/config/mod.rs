@@ -11,12 +11,15 @@ mod launch_args;
 mod layer;
 mod mcp_config;
 mod metrics;
+mod name_list;
 mod notes;
 mod origins;
+mod pasted_url;
 mod profiles;
 mod search;
 mod server;
 mod source;
+mod tls;
 mod value;
 
 use clap::ArgMatches;
@@ -24,6 +27,7 @@ use clap::ArgMatches;
 pub use allowlist::Allowlist;
 pub use endpoint::{Endpoint, IN_MEMORY, JavaSettings};
 pub use environment::Environment;
+pub(crate) use flags::SourceKeys;
 pub use flags::{FileFlags, ProfileFlags, ServerFlags, SourceFlags};
 pub use formula::{Formula, Term};
 pub use launch_args::LaunchArgs;
@@ -35,6 +39,7 @@ pub use notes::{Note, TableNote};
 pub(crate) use search::{DictionaryTable, EmbeddingSettings, SearchSettings};
 pub use server::{ApiKey, ServerSettings};
 pub use source::{ExportSettings, Limits, PoolSettings, SourceSettings, SshSettings};
+pub(crate) use tls::{TlsMode, TlsSettings};
 
 #[deprecated(note = "renamed to `Allowlist`")]
 pub type Allowed = Allowlist;

@@ -6,7 +6,7 @@ use clap::ArgMatches;
 
 use super::file::ConfigFile;
 use super::layer::Layer;
-use super::{Environment, SourceFlags};
+use super::{Environment, SourceKeys};
 use crate::model::Result;
 use crate::platform::folders;
 
@@ -20,8 +20,8 @@ pub(super) struct Origins {
 impl Origins {
     /// `matches` must come from a command that has `FileFlags` and `SourceFlags`.
     pub fn read(matches: &ArgMatches, environment: &Environment) -> Result<Self> {
-        let flags = Layer::from_matches::<SourceFlags>(matches);
-        let variables = Layer::from_environment::<SourceFlags>(environment)?.under(&flags);
+        let flags = Layer::from_matches::<SourceKeys>(matches);
+        let variables = Layer::from_environment::<SourceKeys>(environment)?.under(&flags);
         let names_database =
             flags.names_database() || variables.names_database() || matches.get_flag("demo");
         let file_path = file_path(matches, environment, names_database);

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Endpoint, JavaSettings, MetricsFile, SourceFlags, TableNote};
-use super::{SearchSettings, search};
+use super::{
+    Endpoint, JavaSettings, MetricsFile, SearchSettings, SourceFlags, SourceKeys, TableNote,
+    name_list, pasted_url, search,
+};
 use crate::model::{Error, Permissions, Result, Secret};
 use crate::profile::{Profile, Registry, read_text};
 
@@ -67,23 +69,32 @@ pub struct SshSettings {
 impl SourceSettings {
     pub(super) fn new(
         name: &str,
-        flags: SourceFlags,
+        keys: SourceKeys,
         notes: IndexMap<String, TableNote>,
     ) -> Result<Self> {
+        let flags = keys.source;
+        if !flags.tables.is_empty()
+            && name_list::names(&flags.tables).is_empty()
+            && !trimmed(flags.tables.clone()).is_empty()
+        {
+            return Err(Error::setup(
+                "--tables names no table. Name some, or leave it out.",
+            ));
+        }
         let registry = flags.profiles.registry()?;
-        let kind = flags
+        let chosen = flags
             .kind
-            .clone()
-            .or_else(|| registry.for_url(flags.url.as_ref()?.expose()));
-        let profile = kind
-            .map(|kind| registry.get(&kind))
-            .transpose()?
-            .map(Arc::new);
+            .as_ref()
+            .map(|kind| registry.get(kind))
+            .transpose()?;
+        let mut endpoint = endpoint(&flags)?;
+        let profile = pasted_url::apply(&mut endpoint, chosen, &registry)?.map(Arc::new);
+        endpoint.params.extend(keys.tls.as_params()?);
         Ok(Self {
             name: name.to_owned(),
             registry: Arc::new(registry),
             profile,
-            endpoint: endpoint(&flags)?,
+            endpoint,
             permissions: permissions(&flags),
             limits: Limits {
                 rows: flags.max_rows as usize,
@@ -103,8 +114,8 @@ impl SourceSettings {
                 destination,
                 options: flags.ssh_option,
             }),
-            masks: trimmed(flags.mask),
-            tables: trimmed(flags.tables),
+            masks: name_list::masks(&flags.mask),
+            tables: name_list::names(&flags.tables),
             audit_log: flags.audit_log,
             pinned: trimmed(flags.pin),
             hint: flags.hint,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
+use super::TlsMode;
 use crate::model::{Bridge, Permissions};
 
 /// Keeps every sum of an instant and a setting far from overflow.
@@ -72,6 +73,10 @@ pub fn bridge(text: &str) -> Result<Bridge, &'static str> {
     }
 }
 
+pub fn tls_mode(text: &str) -> Result<TlsMode, &'static str> {
+    TlsMode::named(text).ok_or("use disable, prefer, require, verify-ca or verify-full")
+}
+
 pub fn mode(text: &str) -> crate::model::Result<Permissions> {
     Permissions::from_mode(text)
 }
@@ -118,7 +123,7 @@ pub mod de {
     use serde::{Deserialize, Deserializer};
     use serde_json::Value;
 
-    use super::{Bridge, Display, Duration, LevelFilter, Permissions};
+    use super::{Bridge, Display, Duration, LevelFilter, Permissions, TlsMode};
 
     /// A variable has only text, so `"5"` and `5` are read alike.
     fn parse<T, Cause: Display, E: Error>(
@@ -151,6 +156,7 @@ pub mod de {
         switch -> bool,
         bridge -> Bridge,
         mode -> Permissions,
+        tls_mode -> TlsMode,
         seconds -> Duration,
         period -> Duration,
         level -> LevelFilter,

@@ -1,7 +1,9 @@
 //! Excel workbooks. A value that Excel's numbers or dates cannot hold exactly is written as text.
 
 use std::fs::File;
-use std::path::Path;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::{Path, PathBuf};
 
 use jiff::civil::DateTime;
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
@@ -13,9 +15,12 @@ use crate::model::{Column, Error, Result, Value, ValueKind};
 const ROWS_IN_A_SHEET: u32 = 1_048_576;
 const LONGEST_CELL: usize = 32_767;
 const EXACT_DIGITS: usize = 15;
+const TRIAL_BYTES: usize = 1 << 20;
 
 pub struct Xlsx {
     file: File,
+    /// The folder of the sheets' temporary files.
+    scratch: PathBuf,
     workbook: Workbook,
     columns: Vec<Column>,
     sheets: usize,
@@ -44,6 +49,7 @@ impl Xlsx {
         };
         let mut xlsx = Self {
             file,
+            scratch: scratch.to_owned(),
             workbook,
             columns: columns.to_vec(),
             sheets: 0,
@@ -130,6 +136,30 @@ impl Formats {
 
 impl Writer for Xlsx {
     fn row(&mut self, row: &[Value]) -> Result<usize> {
+        self.with_disk_errors(|xlsx| xlsx.write_row(row))
+    }
+
+    fn finish(mut self: Box<Self>, _: &dyn Fn() -> Result<()>) -> Result<Vec<String>> {
+        self.with_disk_errors(Self::save)
+    }
+}
+
+impl Xlsx {
+    /// rust_xlsxwriter panics when it cannot write a sheet's temporary file. A write of our own then finds the cause.
+    fn with_disk_errors<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let panic = match catch_unwind(AssertUnwindSafe(|| step(self))) {
+            Ok(outcome) => return outcome,
+            Err(panic) => panic,
+        };
+        let trial = tempfile::tempfile_in(&self.scratch)
+            .and_then(|mut file| file.write_all(&vec![0; TRIAL_BYTES]));
+        match trial {
+            Err(cause) => Err(failed(cause)),
+            Ok(()) => resume_unwind(panic),
+        }
+    }
+
+    fn write_row(&mut self, row: &[Value]) -> Result<usize> {
         if self.next_row == ROWS_IN_A_SHEET {
             self.add_sheet().map_err(failed)?;
         }
@@ -155,11 +185,13 @@ impl Writer for Xlsx {
         Ok(bytes.max(1))
     }
 
-    fn finish(mut self: Box<Self>, _: &dyn Fn() -> Result<()>) -> Result<Vec<String>> {
+    fn save(&mut self) -> Result<Vec<String>> {
+        let mut output = std::io::BufWriter::new(&self.file);
         self.workbook
             .set_zip_compression_level(1)
-            .save_to_writer(std::io::BufWriter::new(&self.file))
+            .save_to_writer(&mut output)
             .map_err(failed)?;
+        output.flush().map_err(failed)?;
         if self.sheets == 1 {
             return Ok(Vec::new());
         }

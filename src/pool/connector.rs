@@ -328,6 +328,9 @@ impl Shared {
                 if let Some(complaint) = self.tunnel.as_ref().and_then(Tunnel::complaint) {
                     error = error.advise(format!("The SSH tunnel failed: {complaint}"));
                 }
+                if self.endpoint.file.is_some() {
+                    return error;
+                }
                 error.advise(
                     "Check that it is running and that the host, port and database are right. The \
                      next call tries again.",

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::guard::Words;
 use super::{Pattern, ProfileSql};
 
 pub type Params = IndexMap<String, String>;
@@ -35,6 +36,76 @@ pub struct Jdbc {
     pub no_timer: bool,
     /// Whether to cancel a read whose unwanted rows the driver would otherwise fetch when closing it.
     pub cancel_unread: bool,
+    /// Whether to take a decimal as the driver's text, where its `BigDecimal` has another scale.
+    pub text_decimals: bool,
+    /// The properties for anydb's TLS settings.
+    pub tls: Option<Tls>,
+    /// The properties that make the driver use the socket factory `anydb.UnixSockets`.
+    pub socket: Option<Params>,
+    /// The name of the server's Unix socket, with `{port}`, where `--host` may name only its folder.
+    pub socket_file: Option<String>,
+    /// Present if the driver's `getPropertyInfo` lists what it reads, so that anydb can warn of the rest.
+    pub param_list: Option<ParamList>,
+}
+
+impl Jdbc {
+    pub(crate) fn driver(&self, class: Option<&str>) -> Option<&JdbcDriver> {
+        self.drivers.get(class?)
+    }
+
+    /// A driver's own key, or else the section's. Neither holds for a driver that the profile does not name.
+    fn key_of<'a, T>(
+        &'a self,
+        class: Option<&str>,
+        own: fn(&JdbcDriver) -> &Option<T>,
+        shared: &'a Option<T>,
+    ) -> Option<&'a T> {
+        if class.is_none() && self.class.is_some() {
+            return None;
+        }
+        self.driver(class)
+            .and_then(|driver| own(driver).as_ref())
+            .or(shared.as_ref())
+    }
+
+    pub(crate) fn tls_of(&self, class: Option<&str>) -> Option<&Tls> {
+        self.key_of(class, |driver| &driver.tls, &self.tls)
+    }
+
+    pub(crate) fn socket_params(&self, class: Option<&str>) -> Option<&Params> {
+        self.key_of(class, |driver| &driver.socket, &self.socket)
+    }
+
+    pub(crate) fn param_list_of(&self, class: Option<&str>) -> Option<&ParamList> {
+        self.key_of(class, |driver| &driver.param_list, &self.param_list)
+    }
+}
+
+/// A driver's parameters for each of anydb's TLS settings. A setting that is left out is refused.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tls {
+    pub disable: Option<Params>,
+    pub prefer: Option<Params>,
+    pub require: Option<Params>,
+    pub verify_ca: Option<Params>,
+    pub verify_full: Option<Params>,
+    /// For `--ssl-ca`: `{ca}` is its file. With JDBC, `{trust_store}` is a JKS store made from it.
+    pub ca: Option<Params>,
+    /// For `--ssl-cert` and `--ssl-key`: `{cert}` and `{key}` are their files. With JDBC, `{key_store}` is
+    /// a PKCS #12 store made from them. `{store_password}` opens either store.
+    pub identity: Option<Params>,
+    /// A query whose last cell is empty without TLS, for a driver that may fall back to plain text.
+    pub check: Option<ProfileSql>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParamList {
+    /// Whether the driver ignores a name in another letter case.
+    pub exact_case: bool,
+    /// Names that it reads and does not list.
+    pub also: Words,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -57,6 +128,12 @@ pub struct JdbcDriver {
     pub fetch_size: Option<i32>,
     /// Replaces `jdbc.dates` for this driver.
     pub dates: Option<JdbcDates>,
+    /// Replaces `jdbc.tls` for this driver.
+    pub tls: Option<Tls>,
+    /// Replaces `jdbc.socket` for this driver.
+    pub socket: Option<Params>,
+    /// Replaces `jdbc.param_list` for this driver.
+    pub param_list: Option<ParamList>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -126,6 +203,42 @@ pub struct Odbc {
     pub whole_cells: bool,
     /// Whether to leave a read's cursor for the rollback to close, which saves a round trip.
     pub rollback_closes_cursors: bool,
+    /// Whether a bound string may hold a NUL. Many drivers would send only the part before it.
+    pub binds_nul: bool,
+    /// Whether never to ask for a column's type name, which the driver reads from freed memory. A binary
+    /// column with no literal prefix is then a `bit`, whose length is in bytes.
+    pub no_type_names: bool,
+    /// Whether to ask for the bytes of a `bit` as `SQL_C_BIT`, for a driver that then copies them unconverted.
+    pub bits_as_c_bit: bool,
+    /// Whether to run writes with a static cursor, for a driver that otherwise loses rows of further results.
+    pub static_write_cursors: bool,
+    /// Statements that, without parameters, leave the driver out of step with the server. They are refused.
+    pub breaking_statements: Option<Pattern>,
+    /// A query for the last statement's warnings, in its last column, where the driver drops them.
+    pub warnings: Option<ProfileSql>,
+    /// A query that empties that list, where the server keeps old warnings in it.
+    pub clear_warnings: Option<ProfileSql>,
+    /// The keys for anydb's TLS settings.
+    pub tls: Option<Tls>,
+    /// The keys for a Unix socket, whose path is `{host}`.
+    pub socket: Option<Params>,
+    /// What must be known of particular drivers before connecting. The tables' names are free.
+    pub by_driver: IndexMap<String, OdbcDriverTraits>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OdbcDriverTraits {
+    /// The registered names or library files of the drivers that are meant, as in `odbc.drivers`.
+    pub matches: Vec<String>,
+    /// Whether it has only ODBC's narrow calls, so that `utf-8` takes the place of `utf-16`.
+    pub narrow: bool,
+    /// Keys for this driver alone.
+    pub params: Params,
+    /// All the keys that it reads, so that anydb can warn of the rest.
+    pub keys: Option<Words>,
+    /// Replaces `odbc.tls` for this driver.
+    pub tls: Option<Tls>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::server_messages::ServerMessages;
 use crate::bridge::RowSink;
 use crate::language::sql::MaskPlan;
 use crate::model::{Column, Error, ErrorKind, Result, Value, ValueKind};
@@ -20,6 +21,10 @@ pub(super) struct MaskingSink<'a> {
     /// Whether `rows` goes on counting once the inner sink is full.
     pub counts_all: bool,
     full: bool,
+    /// Whether to pass on results after the first, of whose columns the mask plan knows nothing.
+    pub shows_more_results: bool,
+    is_past_first_result: bool,
+    pub messages: ServerMessages,
 }
 
 impl<'a> MaskingSink<'a> {
@@ -33,12 +38,18 @@ impl<'a> MaskingSink<'a> {
             started: false,
             counts_all: false,
             full: false,
+            shows_more_results: false,
+            is_past_first_result: false,
+            messages: ServerMessages::default(),
         }
     }
 }
 
 impl RowSink for MaskingSink<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
+        if self.is_past_first_result {
+            return self.inner.columns(columns);
+        }
         self.started = true;
         let origins = self.plan.resolve(
             &columns
@@ -62,6 +73,9 @@ impl RowSink for MaskingSink<'_> {
     }
 
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>> {
+        if self.is_past_first_result {
+            return self.inner.row(row);
+        }
         for (position, _) in &self.masked {
             if let Some(value) = row
                 .get_mut(*position)
@@ -84,6 +98,27 @@ impl RowSink for MaskingSink<'_> {
         }
         self.rows += 1;
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn next_result(&mut self) -> Result<bool> {
+        self.is_past_first_result = true;
+        let is_shown = self.shows_more_results && self.inner.next_result()?;
+        if !is_shown {
+            self.messages.unshown_results += 1;
+        }
+        Ok(is_shown)
+    }
+
+    fn wants_warnings(&self) -> bool {
+        true
+    }
+
+    fn server_warning(&mut self, message: &str) {
+        self.messages.add_server_warning(message);
+    }
+
+    fn driver_warning(&mut self, message: &str) {
+        self.messages.from_driver.push(message.to_owned());
     }
 }
 

@@ -6,6 +6,7 @@ pub mod demo;
 mod execute;
 mod hindsight;
 pub(crate) mod knowledge;
+mod mask_check;
 mod masking;
 pub mod personal;
 mod plan;
@@ -13,6 +14,7 @@ mod principal;
 mod query;
 mod repair;
 mod search;
+mod server_messages;
 mod session;
 mod side_read;
 mod tables;
@@ -56,6 +58,7 @@ pub struct Source {
     index: search::IndexCache,
     /// Set once the demo's database has its rows.
     filled: OnceCell<()>,
+    masks_checked: OnceCell<()>,
 }
 
 impl Source {
@@ -86,6 +89,7 @@ impl Source {
             audit,
             index: search::IndexCache::default(),
             filled: OnceCell::new(),
+            masks_checked: OnceCell::new(),
             pool,
             settings,
         }))

@@ -79,6 +79,7 @@ impl Pipeline<'_> {
             &statement.masks
         };
         let mut sink = MaskingSink::new(masks, self.sink);
+        sink.shows_more_results = !self.tables.grant.policy.has_masks();
         let mut outcome = Outcome {
             rewritten: statement.rewritten.clone(),
             warnings: statement.warnings.clone(),
@@ -104,6 +105,12 @@ impl Pipeline<'_> {
         outcome.elapsed = started.elapsed();
         trace.lock().rows = Some(outcome.affected_rows.unwrap_or(sink.rows));
         outcome.masked_columns = sink.masked.into_iter().map(|(_, label)| label).collect();
+        let source = self.tables.source;
+        outcome.warnings.extend(sink.messages.into_warnings(
+            could_quote_masked(self.tables, statement),
+            source.settings.limits.bytes,
+            |text| source.pool.connector.secrets.scrub(text),
+        ));
         if !trace.lock().is_own {
             record_usage(self.tables, statement);
             if !self.query.plan {
@@ -163,10 +170,15 @@ fn explain_failure(tables: &Tables<'_>, statement: &Prepared, mut error: Error) 
         advice.extend(statement.advice.clone());
         advice.extend(repair::catalog_tools(statement));
     }
-    // A failed write can quote the whole row, masked columns included.
-    let is_masked_write = statement.effect != Effect::Read && tables.grant.policy.has_masks();
-    if statement.masks.touches_masked() || is_masked_write {
+    if could_quote_masked(tables, statement) {
         error = withhold(error);
     }
     advice.into_iter().fold(error, Error::advise)
+}
+
+/// Whether the server's errors and warnings about a statement could hold a masked value.
+fn could_quote_masked(tables: &Tables<'_>, statement: &Prepared) -> bool {
+    // A message about a write can quote the whole row, masked columns included.
+    let is_masked_write = statement.effect != Effect::Read && tables.grant.policy.has_masks();
+    statement.masks.touches_masked() || is_masked_write
 }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value as Json, json};
 
-use super::budget::{room, unless_empty};
+use super::budget::{room, size, unless_empty, without_nulls};
 use super::{Body, Reply};
 use crate::bridge::{Fetch, RowSink};
 use crate::config::Limits;
@@ -14,6 +14,8 @@ use crate::model::{Column, Error, Result, Value};
 use crate::source::Outcome;
 
 pub const CUT_MARK: &str = "…[truncated]";
+/// With fewer bytes left, a further result could show no row.
+const SMALLEST_RESULT: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -63,6 +65,10 @@ pub struct RowWriter {
     /// What stopped the rows, as advice.
     cut: Option<String>,
     cut_columns: Vec<usize>,
+    /// Where each row starts in `text`.
+    row_starts: Vec<usize>,
+    /// The results after the first, which are always JSON. The last is being written.
+    more: Vec<RowWriter>,
 }
 
 impl RowWriter {
@@ -81,6 +87,8 @@ impl RowWriter {
             rows: 0,
             cut: None,
             cut_columns: Vec::new(),
+            row_starts: Vec::new(),
+            more: Vec::new(),
         }
     }
 
@@ -171,34 +179,79 @@ impl RowWriter {
         self.finish(outcome, extra)
     }
 
+    fn cut_by_bytes(&mut self) {
+        self.cut = Some(format!(
+            "Truncated at {} rows by the limit of {} bytes; there are more. Select fewer columns, aggregate, or page.",
+            self.rows, self.limits.bytes
+        ));
+    }
+
+    /// JSON rows carry their labels, so only an empty result needs them apart.
+    fn labels_apart(&self) -> Option<&[String]> {
+        if self.rows > 0 || self.format != Format::Json || self.labels.is_empty() {
+            return None;
+        }
+        Some(&self.labels)
+    }
+
+    /// This result as an item of `moreResults`.
+    fn as_further_result(&self) -> Json {
+        let rows = [b"[", self.text.as_slice(), b"]"].concat();
+        without_nulls(json!({
+            "rows": serde_json::from_slice::<Json>(&rows).unwrap_or_default(),
+            "rowCount": self.rows,
+            "truncated": self.cut.is_some(),
+            "columns": self.labels_apart(),
+        }))
+    }
+
     /// `extra` holds further fields for a JSON answer.
-    pub fn finish(self, outcome: Outcome, extra: Json) -> Reply {
+    pub fn finish(mut self, outcome: Outcome, extra: Json) -> Reply {
+        // The server's warnings come after the rows, which may then have to make room.
+        let warnings = size(&json!(outcome.warnings));
+        let more: usize = self
+            .more
+            .iter()
+            .map(|result| size(&result.as_further_result()))
+            .sum();
+        while !outcome.warnings.is_empty()
+            && self.rows > 1
+            && self.text.len() + more + warnings > room(self.limits.bytes)
+        {
+            self.rows -= 1;
+            self.text.truncate(self.row_starts[self.rows]);
+            self.cut_by_bytes();
+        }
         let mut warnings = outcome.warnings;
         warnings.extend(self.cut.clone());
-        if !self.cut_columns.is_empty() {
-            let labels: Vec<_> = self
-                .cut_columns
-                .iter()
-                .take(10)
-                .map(|position| self.labels[*position].as_str())
-                .collect();
+        if self.more.iter().any(|result| result.cut.is_some()) {
+            warnings.push(
+                "A result in moreResults was truncated by the limit on rows or bytes.".into(),
+            );
+        }
+        let cut_labels: Vec<_> = std::iter::once(&self)
+            .chain(&self.more)
+            .flat_map(|result| {
+                result
+                    .cut_columns
+                    .iter()
+                    .map(|position| result.labels[*position].as_str())
+            })
+            .take(10)
+            .collect();
+        if !cut_labels.is_empty() {
             warnings.push(format!(
                 "Long values of {} end in {CUT_MARK}. Read the rest with SUBSTRING, or raise --max-cell-chars.",
-                labels.join(", ")
+                cut_labels.join(", ")
             ));
         }
-        // JSON rows carry their labels, so only an empty result needs them apart.
-        let labels = if self.rows == 0 && self.format == Format::Json {
-            self.labels
-        } else {
-            Vec::new()
-        };
         let mut summary = json!({
             "rowCount": self.rows,
             "truncated": self.cut.is_some(),
             "executionTime": outcome.elapsed.as_millis() as u64,
             "affectedRows": outcome.affected_rows,
-            "columns": unless_empty(labels),
+            "columns": self.labels_apart(),
+            "moreResults": unless_empty(self.more.iter().map(Self::as_further_result).collect()),
             "inTransaction": outcome.in_transaction.then_some(true),
             "maskedColumns": unless_empty(outcome.masked_columns),
             "rewrittenQuery": outcome.rewritten,
@@ -221,6 +274,9 @@ impl RowWriter {
 
 impl RowSink for RowWriter {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
+        if let Some(current) = self.more.last_mut() {
+            return current.columns(columns);
+        }
         self.labels = unique_labels(columns);
         let labels = self.labels.clone();
         match self.format {
@@ -241,6 +297,9 @@ impl RowSink for RowWriter {
 
     fn row(&mut self, row: &mut [Value]) -> Result<ControlFlow<()>> {
         const SHORTEST_CELL: usize = 40;
+        if let Some(current) = self.more.last_mut() {
+            return current.row(row);
+        }
         if self.cut.is_some() {
             return Ok(ControlFlow::Break(()));
         }
@@ -267,19 +326,37 @@ impl RowSink for RowWriter {
             self.text.truncate(start);
             // A first row that is too large is still worth showing with shorter cells.
             if self.rows > 0 || characters / 2 < SHORTEST_CELL {
-                self.cut = Some(format!(
-                    "Truncated at {} rows by the limit of {} bytes; there are more. Select fewer columns, aggregate, or page.",
-                    self.rows, self.limits.bytes
-                ));
+                self.cut_by_bytes();
                 return Ok(ControlFlow::Break(()));
             }
             characters /= 2;
         }
         self.rows += 1;
+        self.row_starts.push(start);
         for position in cut {
-            self.cut_columns
-                .extend((!self.cut_columns.contains(&position)).then_some(position));
+            if !self.cut_columns.contains(&position) {
+                self.cut_columns.push(position);
+            }
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn next_result(&mut self) -> Result<bool> {
+        let more: usize = self
+            .more
+            .iter()
+            .map(|result| size(&result.as_further_result()) + 1)
+            .sum();
+        let bytes = room(self.limits.bytes).saturating_sub(self.text.len() + more);
+        if bytes < SMALLEST_RESULT {
+            return Ok(false);
+        }
+        let limits = Limits {
+            bytes,
+            ..self.limits
+        };
+        self.more
+            .push(Self::new(Format::Json, limits, Some(self.max_rows)));
+        Ok(true)
     }
 }

@@ -281,6 +281,9 @@ impl Toolbox {
         }
         .await;
         work.end_turn();
+        if let Some(source) = &used {
+            source.log_unmatched_masks();
+        }
         if let Some(source) = used
             && let Err(error) = source.audit(&work, tool.name(), result.as_ref().err())
         {
@@ -351,7 +354,10 @@ impl Toolbox {
     pub fn warm_up(&self) {
         if let [source] = self.inventory().sources.as_slice() {
             let source = source.clone();
-            tokio::task::spawn_blocking(move || source.warm_up());
+            tokio::task::spawn_blocking(move || {
+                source.warm_up();
+                source.log_unmatched_masks();
+            });
         }
     }
 

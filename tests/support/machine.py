@@ -86,3 +86,9 @@ def python_package(name: str) -> Path:
         if found and found.origin
         else pytest.skip(f"{name} is missing; run scripts/setup --full")
     )
+
+
+def mysql_odbc_driver() -> Path:
+    """MySQL's own ODBC driver, which Debian does not carry."""
+    found = next(CACHE.glob("conda/mysql-connector-odbc/lib/libmyodbc*w.so"), None)
+    return found or pytest.skip("mysql-connector-odbc is not installed; run scripts/setup --tests")

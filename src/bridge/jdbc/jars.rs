@@ -37,7 +37,9 @@ pub fn search(profile: &Profile, endpoint: &Endpoint, classes: &[&str]) -> Resul
         for folder in own_folders.iter().chain(&java::system_jar_folders()) {
             search.look(folder, |folder| by_name(driver, folder));
         }
-        if let Some(repository) = maven_repository().filter(|_| !driver.maven.is_empty()) {
+        if !driver.maven.is_empty()
+            && let Some(repository) = maven_repository()
+        {
             search.look(&repository, |repository| by_coordinates(driver, repository));
         }
         for pattern in driver.folders.iter().filter_map(|folder| expanded(folder)) {

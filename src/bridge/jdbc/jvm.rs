@@ -8,7 +8,7 @@ use jni::{InitArgsBuilder, JNIVersion, JavaVM, jni_sig, jni_str};
 use once_cell::sync::OnceCell;
 use tempfile::TempDir;
 
-use super::wire::{Reply, Request};
+use super::wire::{JavaReply, JavaRequest};
 use crate::config::JavaSettings;
 use crate::model::{Error, Result};
 use crate::platform::java::{self, Java};
@@ -49,23 +49,23 @@ pub fn remove_scratch() {
     }
 }
 
-/// A `Session` object of the Java side.
-pub struct Session {
+/// The way to one connection's `Dispatcher` on the Java side.
+pub struct Channel {
     machine: &'static JavaVM,
     object: Global<JObject<'static>>,
 }
 
-impl Session {
+impl Channel {
     pub fn new(settings: &JavaSettings) -> Result<Self> {
         let jvm = JVM.get_or_try_init(|| start(settings))?;
         let object = jvm.machine.attach_current_thread(|env| {
-            let session = env.call_method(
+            let dispatcher = env.call_method(
                 &jvm.boot,
-                jni_str!("newSession"),
+                jni_str!("newDispatcher"),
                 jni_sig!("()Ljava/lang/Object;"),
                 &[],
             )?;
-            env.new_global_ref(session.l()?)
+            env.new_global_ref(dispatcher.l()?)
         });
         Ok(Self {
             machine: &jvm.machine,
@@ -73,7 +73,7 @@ impl Session {
         })
     }
 
-    pub fn call(&self, request: &Request) -> Result<Reply> {
+    pub fn call(&self, request: &JavaRequest) -> Result<JavaReply> {
         let bytes = self.machine.attach_current_thread(|env| {
             let request = env.byte_array_from_slice(request.bytes())?;
             let reply = env.call_method(
@@ -85,7 +85,7 @@ impl Session {
             let reply = env.cast_local::<JByteArray<'_>>(reply.l()?)?;
             env.convert_byte_array(reply)
         });
-        Reply::open(bytes.map_err(failed)?)
+        JavaReply::open(bytes.map_err(failed)?)
     }
 
     pub fn cancel(&self) {
@@ -127,10 +127,12 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
         .map(|folder| format!("-Djava.io.tmpdir={}", folder.path().display()));
     let mut options = OPTIONS.to_vec();
     options.extend(scratch_option.as_deref());
-    options.extend((!has_collector).then_some(SMALL_COLLECTOR));
+    if !has_collector {
+        options.push(SMALL_COLLECTOR);
+    }
     options.extend(settings.options.iter().map(String::as_str));
     if has_added {
-        rehearse(&java, &options)?;
+        try_options(&java, &options)?;
     }
 
     let not_started = |cause: String| {
@@ -174,7 +176,7 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
 }
 
 /// A JVM that cannot honour its options ends the whole process, so they are first tried in another.
-fn rehearse(java: &Java, options: &[&str]) -> Result<()> {
+fn try_options(java: &Java, options: &[&str]) -> Result<()> {
     let tried = Command::new(java.program())
         .args(options)
         .arg("-version")

@@ -1,25 +1,24 @@
 //! The vendor's JDBC driver, in an embedded JVM. `jvm-bridge/` is the Java side.
 
+mod candidates;
 mod jars;
 mod jvm;
-mod ways;
+mod login;
 mod wire;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use jars::{JarSearch, given_jars};
-use jvm::Session;
+use jvm::Channel;
 pub use jvm::remove_scratch;
-use wire::{Getter, Operation, Reply, Request};
+use wire::{Getter, JavaReply, JavaRequest, Operation};
 
-use super::{
-    CONNECT_TIMEOUT, Canceller, CatalogPart, Connection, Fetch, RowSink, ServerInfo, catalog,
-    values,
-};
+use super::values::{BitColumn, BitFacts};
+use super::{Canceller, CatalogPart, Connection, Fetch, RowSink, ServerInfo, catalog, values};
 use crate::config::Endpoint;
 use crate::language::Runnable;
-use crate::model::{Bridge, Error, Result, Value};
+use crate::model::{Column, Result, Value};
 use crate::profile::Profile;
 use crate::profile::driver::{DateGetter, JdbcDriver, Reading};
 
@@ -27,7 +26,11 @@ use crate::profile::driver::{DateGetter, JdbcDriver, Reading};
 const FETCH_SIZE: u64 = 500;
 
 pub fn search_jars(profile: &Profile, endpoint: &Endpoint) -> Result<JarSearch> {
-    jars::search(profile, endpoint, &ways::classes(&profile.jdbc, endpoint))
+    jars::search(
+        profile,
+        endpoint,
+        &candidates::classes(&profile.jdbc, endpoint),
+    )
 }
 
 pub fn connect(
@@ -35,83 +38,47 @@ pub fn connect(
     endpoint: &Endpoint,
     read_only: bool,
 ) -> Result<Box<dyn Connection>> {
-    let ways = ways::ways(profile, endpoint, read_only)?;
-    let jars = search_jars(profile, endpoint)?.required(profile)?;
-    let jars: Vec<_> = jars.iter().map(|jar| jar.to_string_lossy()).collect();
-    let request = Request::new(Operation::Connect)
-        .list(jars.iter(), |request, jar| request.text(jar.as_ref()))
-        .number(CONNECT_TIMEOUT.as_secs())
-        .pairs(&profile.jdbc.system_properties)
-        .list(ways.iter(), |request, way| {
-            request
-                .text(way.class)
-                .text(way.url.as_str())
-                .pairs(&way.properties)
-        });
-    let session = Session::new(&endpoint.java)?;
-    let mut reply = session.call(&request)?;
-    let Some(way) = usize::try_from(reply.number()?)
-        .ok()
-        .and_then(|way| ways.get(way))
-    else {
-        let classes = ways::classes(&profile.jdbc, endpoint).join(" or ");
-        let declared = Some(reply.text()?).filter(|names| !names.is_empty());
-        return Err(Error::setup(format!(
-            "No driver{} in {} takes the URL, which starts with {}. Drivers declared there: {}.\nCheck --jar, --type and --url.",
-            if classes.is_empty() {
-                classes
-            } else {
-                format!(" of the class {classes}")
-            },
-            jars.join(", "),
-            ways.first().map_or("", |way| ways::scheme(&way.url)),
-            declared.as_deref().unwrap_or("none"),
-        )));
-    };
-    Ok(Box::new(JdbcConnection {
-        server: ServerInfo {
-            bridge: Bridge::Jdbc,
-            product: reply.text()?,
-            version: reply.text()?,
-            driver: reply.text()?,
-            driver_class: reply.text()?,
-        },
-        link: Arc::new(Link {
-            session,
+    let login = login::log_in(profile, endpoint, read_only)?;
+    let mut connection = JdbcConnection {
+        server: login.server,
+        shared: Arc::new(SharedChannel {
+            channel: login.channel,
             cancelled: AtomicBool::new(false),
         }),
-        class: way.class.map(str::to_owned),
+        class: login.class.map(str::to_owned),
         profile: profile.clone(),
-    }))
+    };
+    login.tls.confirm(&mut connection)?;
+    Ok(Box::new(connection))
 }
 
 /// What a connection shares with its canceller.
-struct Link {
-    session: Session,
+struct SharedChannel {
+    channel: Channel,
     cancelled: AtomicBool,
 }
 
-impl Canceller for Link {
+impl Canceller for SharedChannel {
     fn cancel(&self) {
         self.cancelled.store(true, Ordering::SeqCst);
-        self.session.cancel();
+        self.channel.cancel();
     }
 }
 
 struct JdbcConnection {
-    link: Arc<Link>,
+    shared: Arc<SharedChannel>,
     server: ServerInfo,
     class: Option<String>,
     profile: Arc<Profile>,
 }
 
 impl JdbcConnection {
-    fn call(&self, request: Request) -> Result<Reply> {
-        self.link.session.call(&request)
+    fn call(&self, request: JavaRequest) -> Result<JavaReply> {
+        self.shared.channel.call(&request)
     }
 
     fn driver(&self) -> Option<&JdbcDriver> {
-        self.profile.jdbc.drivers.get(self.class.as_ref()?)
+        self.profile.jdbc.driver(self.class.as_deref())
     }
 
     fn getter(&self, reading: Reading) -> Getter {
@@ -120,6 +87,7 @@ impl JdbcConnection {
             .and_then(|driver| driver.dates)
             .unwrap_or(self.profile.jdbc.dates);
         let (chosen, java_time) = match reading {
+            Reading::Decimal if self.profile.jdbc.text_decimals => return Getter::String,
             Reading::Bool | Reading::Int | Reading::Float | Reading::Decimal | Reading::Dynamic => {
                 return Getter::Object;
             }
@@ -141,52 +109,98 @@ impl JdbcConnection {
         }
     }
 
-    /// Sends a request that opens a result, feeds its rows to the sink, and always ends it.
+    /// Sends a request that opens a statement, feeds its results to the sink, and always ends it.
     fn results(
         &self,
-        request: Request,
+        request: JavaRequest,
         fetch: Fetch,
-        as_text: bool,
+        kind: ResultKind,
         sink: &mut dyn RowSink,
     ) -> Result<Option<u64>> {
-        self.link.cancelled.store(false, Ordering::SeqCst);
-        let fed = self
-            .call(request)
-            .and_then(|opened| self.feed(opened, fetch, as_text, sink));
-        let finished = self.call(Request::new(Operation::Finish));
+        self.shared.cancelled.store(false, Ordering::SeqCst);
+        let fed = self.feed_all(request, fetch, kind, sink);
+        let wants_warnings = fed.is_ok() && sink.wants_warnings();
+        let finished = self.call(JavaRequest::new(Operation::Finish).flag(wants_warnings));
         fed?;
-        Ok(u64::try_from(finished?.number()?).ok())
+        let mut finished = finished?;
+        let changed = u64::try_from(finished.number()?).ok();
+        for warning in finished.texts()? {
+            sink.server_warning(&warning);
+        }
+        Ok(changed)
+    }
+
+    fn feed_all(
+        &self,
+        request: JavaRequest,
+        fetch: Fetch,
+        kind: ResultKind,
+        sink: &mut dyn RowSink,
+    ) -> Result<()> {
+        let mut described = self.describe(self.call(request)?, kind)?;
+        let mut is_first = true;
+        while !described.is_empty() {
+            if is_first || sink.next_result()? {
+                self.feed(described, fetch, sink)?;
+            }
+            if kind != ResultKind::Write {
+                break;
+            }
+            described = self.describe(self.call(JavaRequest::new(Operation::NextResult))?, kind)?;
+            is_first = false;
+        }
+        Ok(())
+    }
+
+    fn describe(&self, mut opened: JavaReply, kind: ResultKind) -> Result<Vec<(Column, Reading)>> {
+        let mut described = Vec::new();
+        for _ in 0..opened.number()? {
+            let (label, type_name, code) = (opened.text()?, opened.text()?, opened.number()?);
+            let (column, reading) = values::column(&self.profile.values, label, type_name, code);
+            described.push((
+                column,
+                if kind == ResultKind::Metadata {
+                    Reading::Text
+                } else {
+                    reading
+                },
+            ));
+        }
+        Ok(described)
+    }
+
+    /// Columns count from 1.
+    fn bit_column(&self, position: usize) -> Result<BitColumn> {
+        let mut reply = self.call(JavaRequest::new(Operation::BitFacts).number(position))?;
+        Ok(BitColumn::new(BitFacts {
+            width: u32::try_from(reply.number()?).unwrap_or(0),
+            is_stored: reply.flag()?,
+            is_flagged_binary: reply.flag()?,
+        }))
     }
 
     fn feed(
         &self,
-        mut opened: Reply,
+        described: Vec<(Column, Reading)>,
         fetch: Fetch,
-        as_text: bool,
         sink: &mut dyn RowSink,
     ) -> Result<()> {
-        let (mut columns, mut readings) = (Vec::new(), Vec::new());
-        for _ in 0..opened.number()? {
-            let (column, reading) = values::column(
-                &self.profile.values,
-                opened.text()?,
-                opened.text()?,
-                opened.number()?,
-            );
-            columns.push(column);
-            readings.push(if as_text { Reading::Text } else { reading });
-        }
-        if columns.is_empty() {
-            return Ok(());
+        let (columns, readings): (Vec<_>, Vec<_>) = described.into_iter().unzip();
+        let mut bits = Vec::new();
+        for (reading, position) in readings.iter().zip(1..) {
+            bits.push(match reading {
+                Reading::Bits => Some(self.bit_column(position)?),
+                _ => None,
+            });
         }
         sink.columns(&columns)?;
         let mut row = vec![Value::Null; columns.len()];
         let mut left = fetch.max_rows.unwrap_or(u64::MAX);
-        while left > 0 {
-            if self.link.cancelled.load(Ordering::SeqCst) {
+        'rows: while left > 0 {
+            if self.shared.cancelled.load(Ordering::SeqCst) {
                 return Err(super::cancelled());
             }
-            let request = Request::new(Operation::Fetch)
+            let request = JavaRequest::new(Operation::Fetch)
                 .number(left.min(FETCH_SIZE))
                 .number(values::fetch_length(fetch.max_cell_chars, 2))
                 .list(readings.iter(), |request, reading| {
@@ -194,9 +208,14 @@ impl JdbcConnection {
                 });
             let mut batch = self.call(request)?;
             while batch.flag()? {
-                for (cell, reading) in row.iter_mut().zip(&readings) {
-                    *cell = values::settle(*reading, batch.value()?, fetch.max_cell_chars);
-                    if let (true, Value::Text(text)) = (reading.is_dated(), cell)
+                for ((cell, reading), bits) in row.iter_mut().zip(&readings).zip(&mut bits) {
+                    let value = match bits {
+                        Some(bits) => bits.read(batch.value()?),
+                        None => batch.value()?,
+                    };
+                    *cell = values::settle(*reading, value, fetch.max_cell_chars);
+                    if reading.is_dated()
+                        && let Value::Text(text) = cell
                         && let Some(own) = self.profile.values.special_dates.get(text.as_str())
                     {
                         text.clone_from(own);
@@ -204,15 +223,30 @@ impl JdbcConnection {
                 }
                 left -= 1;
                 if sink.row(&mut row)?.is_break() {
-                    return Ok(());
+                    break 'rows;
                 }
             }
             if !batch.flag()? {
                 break;
             }
         }
+        for (column, bits) in columns.iter().zip(&bits) {
+            if let Some(doubt) = bits.as_ref().and_then(|bits| bits.doubt(&column.label)) {
+                sink.driver_warning(&doubt);
+            }
+        }
         Ok(())
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ResultKind {
+    /// One result, which may be left unread.
+    Read,
+    /// Any number of results, all of which are run to their end.
+    Write,
+    /// One result, whose cells are taken as text.
+    Metadata,
 }
 
 impl Connection for JdbcConnection {
@@ -227,14 +261,15 @@ impl Connection for JdbcConnection {
         sink: &mut dyn RowSink,
     ) -> Result<Option<u64>> {
         let jdbc = &self.profile.jdbc;
-        let cap = fetch
-            .max_rows
-            .filter(|_| statement.reads_only())
-            .map(|rows| rows.max(1));
+        let (kind, cap) = if statement.reads_only() {
+            (ResultKind::Read, fetch.max_rows.map(|rows| rows.max(1)))
+        } else {
+            (ResultKind::Write, None)
+        };
         let own_size = self.driver().and_then(|driver| driver.fetch_size);
-        let request = Request::new(Operation::Execute)
+        let request = JavaRequest::new(Operation::Execute)
             .text(super::sendable(statement)?)
-            .list(statement.params().iter(), Request::value)
+            .list(statement.params().iter(), JavaRequest::value)
             .flag(statement.reads_only())
             .number(cap.unwrap_or(0))
             .number(own_size.map_or(cap.unwrap_or(FETCH_SIZE).min(FETCH_SIZE) as i64, i64::from))
@@ -244,11 +279,11 @@ impl Connection for JdbcConnection {
                 fetch.timeout_seconds()
             })
             .flag(jdbc.cancel_unread);
-        let outcome = self.results(request, fetch, false, sink);
+        let outcome = self.results(request, fetch, kind, sink);
         super::unless_cancelled(
             outcome,
             statement,
-            self.link.cancelled.load(Ordering::SeqCst),
+            self.shared.cancelled.load(Ordering::SeqCst),
         )
     }
 
@@ -260,21 +295,21 @@ impl Connection for JdbcConnection {
         sink: &mut dyn RowSink,
     ) -> Result<()> {
         catalog::check(part, table)?;
-        let request = Request::new(Operation::Catalog)
+        let request = JavaRequest::new(Operation::Catalog)
             .number(part as i64)
             .text(schema.filter(|name| !name.is_empty()))
             .text(table);
         self.results(
             request,
             Fetch::default(),
-            true,
+            ResultKind::Metadata,
             &mut catalog::Relabel { part, sink },
         )
         .map(drop)
     }
 
     fn current_schema(&mut self) -> Option<String> {
-        self.call(Request::new(Operation::CurrentSchema))
+        self.call(JavaRequest::new(Operation::CurrentSchema))
             .ok()?
             .text()
             .ok()
@@ -282,21 +317,21 @@ impl Connection for JdbcConnection {
     }
 
     fn set_autocommit(&mut self, on: bool) -> Result<()> {
-        self.call(Request::new(Operation::SetAutocommit).flag(on))
+        self.call(JavaRequest::new(Operation::SetAutocommit).flag(on))
             .map(drop)
     }
 
     fn set_read_only(&mut self, on: bool) -> Result<()> {
-        self.call(Request::new(Operation::SetReadOnly).flag(on))
+        self.call(JavaRequest::new(Operation::SetReadOnly).flag(on))
             .map(drop)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.call(Request::new(Operation::Commit)).map(drop)
+        self.call(JavaRequest::new(Operation::Commit)).map(drop)
     }
 
     fn rollback(&mut self) -> Result<()> {
-        self.call(Request::new(Operation::Rollback)).map(drop)
+        self.call(JavaRequest::new(Operation::Rollback)).map(drop)
     }
 
     fn adopt(&mut self, profile: &Arc<Profile>) {
@@ -304,13 +339,13 @@ impl Connection for JdbcConnection {
     }
 
     fn canceller(&self) -> Arc<dyn Canceller> {
-        self.link.clone()
+        self.shared.clone()
     }
 }
 
 impl Drop for JdbcConnection {
     fn drop(&mut self) {
-        if let Err(error) = self.call(Request::new(Operation::Close)) {
+        if let Err(error) = self.call(JavaRequest::new(Operation::Close)) {
             tracing::debug!("closing a JDBC connection: {error}");
         }
     }

@@ -18,7 +18,7 @@ const BYTES: u8 = 8;
 const LIST: u8 = 9;
 const MAP: u8 = 10;
 
-/// In the order of `Session.java`.
+/// In the order of `Dispatcher.java`.
 #[derive(Clone, Copy)]
 pub enum Operation {
     Connect,
@@ -32,6 +32,13 @@ pub enum Operation {
     Commit,
     Rollback,
     Close,
+    FindDriver,
+    ListParams,
+    TrustStore,
+    KeyStore,
+    RegisterSocket,
+    NextResult,
+    BitFacts,
 }
 
 /// In the order of `Cells.java`.
@@ -51,9 +58,9 @@ pub enum Getter {
     Float,
 }
 
-pub struct Request(Vec<u8>);
+pub struct JavaRequest(Vec<u8>);
 
-impl Request {
+impl JavaRequest {
     pub fn new(operation: Operation) -> Self {
         Self(Vec::with_capacity(256)).number(operation as i64)
     }
@@ -78,6 +85,10 @@ impl Request {
         }
     }
 
+    pub fn blob(self, bytes: &[u8]) -> Self {
+        self.sized(BYTES, bytes)
+    }
+
     pub fn value(self, value: &Value) -> Self {
         match value {
             Value::Null => self.tagged(NULL, &[]),
@@ -87,7 +98,7 @@ impl Request {
             Value::Decimal(digits) => self.sized(DECIMAL, digits.as_bytes()),
             Value::Text(text) | Value::Cut(text) => self.text(text.as_str()),
             Value::Json(nested) => self.text(nested.to_string().as_str()),
-            Value::Bytes(bytes) => self.sized(BYTES, bytes),
+            Value::Bytes(bytes) => self.blob(bytes),
         }
     }
 
@@ -119,12 +130,12 @@ impl Request {
     }
 }
 
-pub struct Reply {
+pub struct JavaReply {
     bytes: Vec<u8>,
     position: usize,
 }
 
-impl Reply {
+impl JavaReply {
     /// The reply's values, or the failure that it reports.
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let mut reply = Self { bytes, position: 0 };
@@ -147,6 +158,8 @@ impl Reply {
                 .advise("A driver can be several jars: give each with --jar, or give their folder."),
             4 => Error::setup(format!("The JDBC driver needs a newer Java: {message}"))
                 .advise("Name a newer one with --java-home, or use the vendor's jar for this version of Java."),
+            6 => Error::setup(format!("A TLS certificate or key cannot be used: {message}"))
+                .advise("Check the files of --ssl-ca, --ssl-cert and --ssl-key."),
             _ => Error::internal(format!("The JDBC driver failed: {message}")),
         };
         error.sql_state = Some(self.text()?).filter(|state| !state.is_empty());
@@ -224,6 +237,10 @@ impl Reply {
             Value::Null => Ok(String::new()),
             _ => Err(garbled()),
         }
+    }
+
+    pub fn texts(&mut self) -> Result<Vec<String>> {
+        (0..self.number()?).map(|_| self.text()).collect()
     }
 
     fn sized(&mut self) -> Result<&[u8]> {

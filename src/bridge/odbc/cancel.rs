@@ -13,21 +13,21 @@ use crate::model::Result;
 const CLEARLY_WAITING: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-pub struct Activity(Mutex<State>);
+pub struct Activity(Mutex<ActivityState>);
 
 #[derive(Default)]
-struct State {
+struct ActivityState {
     is_cancelled: bool,
-    call: Option<Call>,
+    call: Option<BlockingCall>,
 }
 
-struct Call {
+struct BlockingCall {
     statement: HStmt,
     began: Instant,
 }
 
 // SAFETY: the handle is used only for `SQLCancel`, which ODBC allows from any thread.
-unsafe impl Send for Call {}
+unsafe impl Send for BlockingCall {}
 
 impl Activity {
     pub fn reset(&self) {
@@ -45,7 +45,7 @@ impl Activity {
             if state.is_cancelled {
                 return Err(cancelled());
             }
-            state.call = Some(Call {
+            state.call = Some(BlockingCall {
                 statement,
                 began: Instant::now(),
             });
@@ -60,7 +60,9 @@ impl Canceller for Activity {
     fn cancel(&self) {
         let mut state = self.0.lock();
         state.is_cancelled = true;
-        while let Some(call) = state.call.as_ref().filter(|_| state.is_cancelled) {
+        while state.is_cancelled
+            && let Some(call) = &state.call
+        {
             let Some(wait) = CLEARLY_WAITING.checked_sub(call.began.elapsed()) else {
                 // SAFETY: `during` cannot return, so the handle cannot be freed, while the lock is held.
                 let _ = unsafe { sys::SQLCancel(call.statement) };

@@ -1,48 +1,124 @@
 //! Reads a result cell by cell. No buffer is sized from metadata, which drivers often get wrong.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::tz::TimeZone;
 use odbc_api::sys::{CDataType, Desc};
 
 use super::statement::Statement;
-use crate::bridge::values;
+use crate::bridge::RowSink;
+use crate::bridge::values::{self, BitColumn, BitFacts};
 use crate::model::{Column, Result, Value};
-use crate::profile::driver::{Reading, Values};
+use crate::profile::Profile;
+use crate::profile::driver::Reading;
+
+const SQL_BINARY: i64 = -2;
+const SQL_BIT: i64 = -7;
 
 pub fn describe(
     statement: &mut Statement<'_>,
-    values: &Values,
+    profile: &Profile,
 ) -> Result<(Vec<Column>, Vec<Reading>)> {
     let count = statement.column_count()?;
-    let column = |column| {
-        let label = statement
+    let describe_one = |column| {
+        let (label, _) = statement
             .attribute(column, Desc::Label)
-            .or_else(|_| statement.attribute(column, Desc::Name))?
-            .0;
-        let type_name = statement
-            .attribute(column, Desc::TypeName)
-            .unwrap_or_default()
-            .0;
-        Ok(values::column(
-            values,
-            label,
-            type_name,
-            statement.attribute(column, Desc::ConciseType)?.1,
-        ))
+            .or_else(|_| statement.attribute(column, Desc::Name))?;
+        let (_, code) = statement.attribute(column, Desc::ConciseType)?;
+        let mut text = |field| statement.attribute(column, field).unwrap_or_default().0;
+        let type_name = if !profile.odbc.no_type_names {
+            text(Desc::TypeName)
+        } else if code == SQL_BIT || (code == SQL_BINARY && text(Desc::LiteralPrefix).is_empty()) {
+            "bit".to_owned()
+        } else {
+            String::new()
+        };
+        Ok(values::column(&profile.values, label, type_name, code))
     };
-
-    (1..=count).map(column).collect()
+    (1..=count).map(describe_one).collect()
 }
 
-pub struct Reader {
-    pub readings: Vec<Reading>,
-    pub limit: Option<usize>,
+fn bit_column(statement: &mut Statement<'_>, column: u16, profile: &Profile) -> BitColumn {
+    let mut fact = |field| statement.attribute(column, field).unwrap_or_default();
+    let length = u32::try_from(fact(Desc::Length).1).unwrap_or(0);
+    let width = if fact(Desc::ConciseType).1 == SQL_BIT {
+        1
+    } else if profile.odbc.no_type_names {
+        8 * length
+    } else {
+        length
+    };
+    BitColumn::new(BitFacts {
+        width,
+        is_stored: !fact(Desc::CatalogName).0.is_empty() && !fact(Desc::BaseTableName).0.is_empty(),
+        is_flagged_binary: fact(Desc::CaseSensitive).1 != 0,
+    })
+}
+
+pub struct RowReader {
+    readings: Vec<Reading>,
+    /// By the position of each BIT column.
+    bits: BTreeMap<u16, BitColumn>,
+    bits_c_type: CDataType,
+    limit: Option<usize>,
     /// The zone of zoned timestamps that arrive with no offset.
-    pub zone: Option<TimeZone>,
-    pub infinite_dates: bool,
-    pub is_first_row: bool,
+    zone: Option<TimeZone>,
+    infinite_dates: bool,
+    /// The positions of columns in which the driver has garbled a date.
+    garbled: BTreeSet<u16>,
+    is_first_row: bool,
 }
 
-impl Reader {
+impl RowReader {
+    pub fn new(
+        statement: &mut Statement<'_>,
+        profile: &Profile,
+        readings: Vec<Reading>,
+        limit: Option<usize>,
+        zone: Option<TimeZone>,
+    ) -> Self {
+        let mut bits = BTreeMap::new();
+        for (reading, column) in readings.iter().zip(1..) {
+            if *reading == Reading::Bits {
+                bits.insert(column, bit_column(statement, column, profile));
+            }
+        }
+        let bits_c_type = if profile.odbc.bits_as_c_bit {
+            CDataType::Bit
+        } else {
+            CDataType::Binary
+        };
+        Self {
+            readings,
+            bits,
+            bits_c_type,
+            limit,
+            zone,
+            infinite_dates: profile.odbc.infinite_dates,
+            garbled: BTreeSet::new(),
+            is_first_row: true,
+        }
+    }
+
+    /// Tells the sink of values that may be wrong.
+    pub fn report_doubts(&self, columns: &[Column], sink: &mut dyn RowSink) {
+        for (column, position) in columns.iter().zip(1..) {
+            if let Some(doubt) = self
+                .bits
+                .get(&position)
+                .and_then(|bits| bits.doubt(&column.label))
+            {
+                sink.driver_warning(&doubt);
+            }
+            if self.garbled.contains(&position) {
+                sink.driver_warning(&format!(
+                    "The ODBC driver garbled a date in {}, probably one after the year 9999. Cast the column to text.",
+                    column.label
+                ));
+            }
+        }
+    }
+
     pub fn read_row(&mut self, statement: &mut Statement<'_>, row: &mut [Value]) -> Result<()> {
         for (column, cell) in (1..).zip(row) {
             let reading = self.readings[usize::from(column) - 1];
@@ -59,16 +135,23 @@ impl Reader {
         reading: Reading,
     ) -> Result<Value> {
         if matches!(reading, Reading::Bits | Reading::Bytes | Reading::LongBytes) {
-            let bytes = statement.cell(
-                column,
-                CDataType::Binary,
-                values::fetch_length(self.limit, 1),
-            )?;
-            return Ok(bytes.map_or(Value::Null, |bytes| Value::Bytes(bytes.into_owned())));
+            let c_type = if reading == Reading::Bits {
+                self.bits_c_type
+            } else {
+                CDataType::Binary
+            };
+            let bytes = statement.cell(column, c_type, values::fetch_length(self.limit, 1))?;
+            let value = bytes.map_or(Value::Null, |bytes| Value::Bytes(bytes.into_owned()));
+            return Ok(match self.bits.get_mut(&column) {
+                Some(bits) => bits.read(value),
+                None => value,
+            });
         }
         let charset = statement.charset;
-        let is_number = matches!(reading, Reading::Int | Reading::Decimal);
-        let longest = values::fetch_length(self.limit.filter(|_| !is_number), 4);
+        let longest = match reading {
+            Reading::Int | Reading::Decimal => usize::MAX,
+            _ => values::fetch_length(self.limit, 4),
+        };
         let text = statement
             .cell(column, charset.c_type(), longest)?
             .map(|bytes| charset.decode(&bytes));
@@ -86,6 +169,15 @@ impl Reader {
             && let Some(infinity) = infinity(statement, column)
         {
             return Ok(Value::Text(infinity.into()));
+        }
+        // An engine with infinite dates has no month zero.
+        if self.infinite_dates
+            && reading.is_dated()
+            && text
+                .as_ref()
+                .is_some_and(|text| text.get(4..7) == Some("-00"))
+        {
+            self.garbled.insert(column);
         }
         Ok(match (text, reading, &self.zone) {
             (None, ..) => Value::Null,
@@ -120,9 +212,9 @@ fn infinity(statement: &Statement<'_>, column: u16) -> Option<&'static str> {
     let number = statement
         .double(column)
         .or_else(|| statement.double(column))?;
-    number.is_infinite().then_some(if number > 0.0 {
-        "infinity"
-    } else {
-        "-infinity"
-    })
+    match number {
+        f64::INFINITY => Some("infinity"),
+        f64::NEG_INFINITY => Some("-infinity"),
+        _ => None,
+    }
 }

@@ -1,6 +1,9 @@
 //! Joins the operator's settings and the profile's keys into a connection string.
 
+use super::driver::ChosenDriver;
 use crate::bridge::address::{Address, Place};
+use crate::bridge::ignored_params;
+use crate::bridge::tls::{self, TlsPlan};
 use crate::config::Endpoint;
 use crate::model::{Error, Result};
 use crate::profile::Profile;
@@ -13,13 +16,22 @@ const SYNONYMS: [&[&str]; 4] = [
     &["database", "db"],
 ];
 
+/// Keys that the driver manager reads, whatever the driver.
+const MANAGER_KEYS: [&str; 5] = ["dsn", "driver", "filedsn", "savefile", "description"];
+
+pub struct ConnectionString<'a> {
+    pub text: String,
+    pub driver: ChosenDriver<'a>,
+    pub tls: TlsPlan<'a>,
+}
+
 /// `driver` is used unless the endpoint has a DSN or a connection string.
-pub fn build(
-    profile: &Profile,
+pub fn build<'a>(
+    profile: &'a Profile,
     endpoint: &Endpoint,
     driver: &str,
     read_only: bool,
-) -> Result<String> {
+) -> Result<ConnectionString<'a>> {
     let mut settings = match (&endpoint.connection_string, &endpoint.dsn) {
         (Some(whole), _) => split(whole.expose())?,
         (None, Some(dsn)) => vec![("DSN".into(), plain("--dsn", dsn)?.into())],
@@ -28,7 +40,9 @@ pub fn build(
             format!("{{{}}}", plain("--odbc-driver", unbraced(driver))?),
         )],
     };
-    for (key, value) in &endpoint.params {
+    let driver = ChosenDriver::new(&profile.odbc, &settings);
+    let tls = TlsPlan::new(endpoint, driver.tls(), &driver.name)?;
+    for (key, value) in &tls.others {
         let value = value.expose();
         let is_braced = value.starts_with('{') && value.ends_with('}');
         let written = if is_braced {
@@ -39,35 +53,74 @@ pub fn build(
         settings.retain(|(own, _)| !is_same_key(own, key));
         settings.push((plain("--param", key)?.into(), written));
     }
-    let address = Address::new(profile, endpoint);
-    let layers = [
-        read_only.then_some(&profile.read_only.odbc_params),
-        (!endpoint.create).then_some(&profile.odbc.file_params),
-        Some(&profile.odbc.params),
-        settings
-            .iter()
-            .all(|(key, _)| !is_same_key(key, "dsn"))
-            .then_some(&profile.odbc.direct_params),
-    ];
-    for (key, template) in layers.into_iter().flatten().flatten() {
-        if !settings.iter().any(|(own, _)| is_same_key(own, key))
-            && let Some(value) = address.fill(template, Place::ConnectionString)?
+    for (key, value) in &settings {
+        tls.refuse_contradiction(key, value)?;
+        let name = key.to_lowercase();
+        if let Some(known) = driver.keys()
+            && !known.has(&name)
+            && !MANAGER_KEYS.contains(&name.as_str())
         {
-            let is_password = template.contains("{password}");
-            settings.push((
-                key.clone(),
-                if is_password {
-                    braced_if_needed("pwd", &value)
-                } else {
-                    value
-                },
-            ));
+            ignored_params::report(&driver.name, key, value, known.iter())?;
         }
     }
-    Ok(settings
+    add_profile_keys(&mut settings, profile, endpoint, &driver, read_only)?;
+    for (key, value) in &tls.params {
+        match settings.iter_mut().find(|(own, _)| is_same_key(own, key)) {
+            Some((_, own)) => *own = tls::joined(own, value).unwrap_or_else(|| value.clone()),
+            None => settings.push((key.clone(), value.clone())),
+        }
+    }
+    let text = settings
         .iter()
         .map(|(key, value)| format!("{key}={value};"))
-        .collect())
+        .collect();
+    Ok(ConnectionString { text, driver, tls })
+}
+
+/// Adds each of the profile's keys that the operator has not given.
+fn add_profile_keys(
+    settings: &mut Vec<(String, String)>,
+    profile: &Profile,
+    endpoint: &Endpoint,
+    driver: &ChosenDriver<'_>,
+    read_only: bool,
+) -> Result<()> {
+    let (odbc, address) = (&profile.odbc, Address::new(profile, endpoint));
+    let has = |settings: &[(String, String)], key: &str| {
+        settings.iter().any(|(own, _)| is_same_key(own, key))
+    };
+    // The first layer that has a key decides it.
+    let mut layers = Vec::new();
+    if address.socket()?.is_some() {
+        layers.push(odbc.socket.as_ref().ok_or_else(|| {
+            Error::setup(format!(
+                "anydb knows no way to reach {} by a Unix socket. Give a host and port.",
+                profile.title
+            ))
+        })?);
+    }
+    if read_only {
+        layers.push(&profile.read_only.odbc_params);
+    }
+    if !endpoint.create {
+        layers.push(&odbc.file_params);
+    }
+    layers.push(&odbc.params);
+    layers.extend(driver.params());
+    if !has(settings, "dsn") {
+        layers.push(&odbc.direct_params);
+    }
+    for (key, template) in layers.into_iter().flatten() {
+        if !has(settings, key)
+            && let Some(mut value) = address.fill(template, Place::ConnectionString)?
+        {
+            if template.contains("{password}") {
+                value = braced_if_needed("pwd", &value);
+            }
+            settings.push((key.clone(), value));
+        }
+    }
+    Ok(())
 }
 
 fn is_same_key(one: &str, other: &str) -> bool {
@@ -90,7 +143,7 @@ fn braced_if_needed(key: &str, value: &str) -> String {
     }
 }
 
-fn unbraced(name: &str) -> &str {
+pub fn unbraced(name: &str) -> &str {
     name.strip_prefix('{')
         .and_then(|name| name.strip_suffix('}'))
         .unwrap_or(name)
@@ -124,9 +177,10 @@ fn split(mut text: &str) -> Result<Vec<(String, String)>> {
             .filter(|(key, _)| !key.contains(';'))
             .ok_or_else(wrong)?;
         let rest = rest.trim_start();
-        let end = match rest.starts_with('{') {
-            true => rest.replace("}}", "__").find('}').ok_or_else(wrong)? + 1,
-            false => rest.find(';').unwrap_or(rest.len()),
+        let end = if rest.starts_with('{') {
+            rest.replace("}}", "__").find('}').ok_or_else(wrong)? + 1
+        } else {
+            rest.find(';').unwrap_or(rest.len())
         };
         settings.push((key.trim().to_owned(), rest[..end].trim_end().to_owned()));
         text = &rest[end..];
@@ -145,6 +199,7 @@ mod tests {
             "Acme",
             true,
         )
+        .map(|built| built.text)
     }
 
     #[test]

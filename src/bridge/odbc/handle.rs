@@ -10,19 +10,22 @@ use once_cell::sync::OnceCell;
 
 use super::text::{Buffer, Charset, by_width};
 use crate::bridge::CONNECT_TIMEOUT;
+use crate::bridge::ignored_params::warn_once;
 use crate::model::{Error, ErrorKind, Result};
 
-const MOST_RECORDS: i16 = 8;
+const MOST_ERROR_RECORDS: usize = 8;
+/// "Invalid connection string attribute".
+const IGNORED_KEY: &str = "01S00";
 /// The room for a name or message. A buffer is twice this, whichever unit a driver takes its length in.
 pub const ROOM: i16 = 1024;
 
-struct Shared(Environment);
+struct SharedEnvironment(Environment);
 
 // SAFETY: ODBC lets threads share an environment, and this one is never changed after it is set up.
-unsafe impl Sync for Shared {}
+unsafe impl Sync for SharedEnvironment {}
 
 fn environment() -> Result<Handle> {
-    static ENVIRONMENT: OnceCell<Shared> = OnceCell::new();
+    static ENVIRONMENT: OnceCell<SharedEnvironment> = OnceCell::new();
     let shared = ENVIRONMENT.get_or_try_init(|| {
         crate::platform::odbc::load_manager()?;
         let failed =
@@ -39,7 +42,7 @@ fn environment() -> Result<Handle> {
         if is_refused {
             Err(failed())
         } else {
-            Ok(Shared(environment))
+            Ok(SharedEnvironment(environment))
         }
     })?;
     Ok(shared.0.as_raw().as_handle())
@@ -53,10 +56,19 @@ pub fn name_buffer() -> Buffer {
     Buffer::zeroed(2 * ROOM as usize)
 }
 
-/// Why the last call on a live handle failed.
-pub fn diagnose(kind: HandleType, handle: Handle, charset: Charset) -> Error {
-    let mut error = Error::new(ErrorKind::Database, "");
-    for record in 1..=MOST_RECORDS {
+pub struct Diagnostic {
+    pub state: String,
+    pub code: i32,
+    pub message: String,
+}
+
+/// What the driver said of the last call on a live handle.
+pub fn diagnostics(
+    kind: HandleType,
+    handle: Handle,
+    charset: Charset,
+) -> impl Iterator<Item = Diagnostic> {
+    (1..i16::MAX).map_while(move |record| {
         let (mut state, mut text, mut code, mut length) = (Buffer::zeroed(12), name_buffer(), 0, 0);
         // SAFETY: the handle is live, and the buffers are as large as ODBC asks or as stated.
         let found = unsafe {
@@ -77,23 +89,33 @@ pub fn diagnose(kind: HandleType, handle: Handle, charset: Charset) -> Error {
             )
         };
         if !succeeded(found) {
-            break;
+            return None;
         }
-        let (state, text) = (
-            charset.decode_terminated(&state),
-            charset.decode_terminated(&text),
-        );
+        let message = without_origins(&charset.decode_terminated(&text)).to_owned();
+        Some(Diagnostic {
+            state: charset.decode_terminated(&state),
+            code,
+            message,
+        })
+    })
+}
+
+/// Why the last call on a live handle failed.
+pub fn diagnose(kind: HandleType, handle: Handle, charset: Charset) -> Error {
+    let mut error = Error::new(ErrorKind::Database, "");
+    for record in diagnostics(kind, handle, charset).take(MOST_ERROR_RECORDS) {
         let is_warning = |state: &String| state.starts_with("01");
         if error.sql_state.as_ref().is_none_or(is_warning) {
-            error.sql_state = Some(state);
-            error.vendor_code = Some(code).filter(|code| *code != 0);
+            error.sql_state = Some(record.state);
+            error.vendor_code = Some(record.code).filter(|code| *code != 0);
         }
-        let text = without_origins(&text);
-        if !error.message.contains(text) {
-            error
-                .message
-                .extend([if error.message.is_empty() { "" } else { "\n" }, text]);
+        if error.message.contains(&record.message) {
+            continue;
         }
+        if !error.message.is_empty() {
+            error.message.push('\n');
+        }
+        error.message.push_str(&record.message);
     }
     if error.message.is_empty() {
         error.message = "The ODBC driver failed and gave no reason.".into();
@@ -161,6 +183,15 @@ impl ConnectionHandle {
         };
         handle.check(connected)?;
         handle.is_connected = true;
+        let mut notes =
+            diagnostics(HandleType::Dbc, handle.raw(), charset).take(MOST_ERROR_RECORDS);
+        // The driver's own message could quote the key's value.
+        if connected == SqlReturn::SUCCESS_WITH_INFO && notes.any(|note| note.state == IGNORED_KEY)
+        {
+            warn_once(
+                "the ODBC driver ignores a key of the connection string; check --param".into(),
+            );
+        }
         Ok(handle)
     }
 
@@ -238,8 +269,10 @@ impl ConnectionHandle {
                 )
             )
         };
-        Some(self.charset.decode_terminated(&name))
-            .filter(|name| succeeded(code) && !name.is_empty())
+        if !succeeded(code) {
+            return None;
+        }
+        Some(self.charset.decode_terminated(&name)).filter(|name| !name.is_empty())
     }
 }
 

@@ -3,11 +3,13 @@
 mod cancel;
 mod cells;
 mod connection_string;
+mod driver;
 mod handle;
 mod installed;
 mod params;
 mod statement;
 mod text;
+mod warnings;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use jiff::tz::TimeZone;
 use odbc_api::sys::{CompletionType, ConnectionAttribute, InfoType, StatementAttribute};
 use statement::{OwnedHandle, Statement};
 use text::Charset;
+use warnings::OldWarnings;
 
 use super::{Canceller, CatalogPart, Connection, Fetch, RowSink, ServerInfo, catalog};
 use crate::config::Endpoint;
@@ -30,6 +33,8 @@ use crate::profile::driver::Reading;
 /// Ends the walk on a driver that reports further results for ever.
 const MOST_RESULTS: usize = 10_000;
 const MOST_OPEN_READS: usize = 8;
+const FORWARD_ONLY_CURSOR: u64 = 0;
+const STATIC_CURSOR: u64 = 3;
 
 /// The driver that a source would name; empty if its DSN or connection string does that.
 pub fn driver_name(profile: &Profile, endpoint: &Endpoint) -> Result<String> {
@@ -46,18 +51,24 @@ pub fn connect(
     endpoint: &Endpoint,
     read_only: bool,
 ) -> Result<Box<dyn Connection>> {
-    let text = connection_string::build(
+    let built = connection_string::build(
         profile,
         endpoint,
         &driver_name(profile, endpoint)?,
         read_only,
     )?;
-    let label = endpoint
+    let mut charset = match endpoint
         .odbc_encoding
         .as_ref()
-        .or(profile.odbc.encoding.as_ref());
-    let charset = label.map_or(Ok(Charset::WIDE), |label| Charset::named(label))?;
-    let handle = ConnectionHandle::open(&text, charset)
+        .or(profile.odbc.encoding.as_ref())
+    {
+        Some(label) => Charset::named(label)?,
+        None => Charset::WIDE,
+    };
+    if charset.is_wide() && built.driver.is_narrow() && endpoint.odbc_encoding.is_none() {
+        charset = Charset::named("utf-8")?;
+    }
+    let handle = ConnectionHandle::open(&built.text, charset)
         .map_err(|error| explain(error, profile, endpoint))?;
     let server = ServerInfo {
         bridge: Bridge::Odbc,
@@ -70,15 +81,17 @@ pub fn connect(
             handle.info_text(InfoType::DriverVer)
         ),
     };
-    let (open_reads, activity) = Default::default();
-    Ok(Box::new(OdbcConnection {
-        open_reads,
+    let mut connection = OdbcConnection {
+        open_reads: RefCell::default(),
         handle,
         autocommit: true,
         server,
         profile: profile.clone(),
-        activity,
-    }))
+        activity: Arc::default(),
+        old_warnings: OldWarnings::default(),
+    };
+    built.tls.confirm(&mut connection)?;
+    Ok(Box::new(connection))
 }
 
 /// Says what to do about the driver manager's own failures.
@@ -110,11 +123,37 @@ struct OdbcConnection {
     server: ServerInfo,
     profile: Arc<Profile>,
     activity: Arc<Activity>,
+    old_warnings: OldWarnings,
 }
 
 impl OdbcConnection {
     fn statement(&self) -> Result<Statement<'_>> {
         Statement::new(&self.handle, &self.activity)
+    }
+
+    /// Refuses what the driver would send wrongly.
+    fn check_sendable(&self, runnable: &Runnable) -> Result<()> {
+        let odbc = &self.profile.odbc;
+        let has_nul = |value: &Value| matches!(value, Value::Text(text) if text.contains('\0'));
+        if !odbc.binds_nul && runnable.params().iter().any(has_nul) {
+            return Err(Error::input(
+                "A string in `params` holds a NUL character, at which this ODBC driver may cut it. Remove the character.",
+            ));
+        }
+        if runnable.params().is_empty()
+            && odbc
+                .breaking_statements
+                .as_ref()
+                .is_some_and(|pattern| pattern.matches(runnable.text()))
+        {
+            return Err(Error::input(
+                "This ODBC driver cannot read the rows of such a statement, so it was not sent.",
+            )
+            .advise(
+                "Write a read so that it starts with SELECT, as in SELECT * FROM (VALUES (1)) t.",
+            ));
+        }
+        Ok(())
     }
 
     fn execute(
@@ -128,36 +167,68 @@ impl OdbcConnection {
         if !runnable.reads_only() || self.open_reads.borrow().len() == MOST_OPEN_READS {
             self.open_reads.take();
         }
+        if sink.wants_warnings() {
+            self.clear_old_warnings()?;
+        }
         let mut statement = self.statement()?;
         statement.whole_cells = odbc.whole_cells;
         // The database must get the very text that the guard judged.
         statement.prefer(StatementAttribute::NoScan, 1);
-        if let Some(rows) = fetch
-            .max_rows
-            .filter(|_| odbc.max_rows_attribute && runnable.reads_only())
+        if odbc.max_rows_attribute
+            && runnable.reads_only()
+            && let Some(rows) = fetch.max_rows
         {
             statement.prefer(StatementAttribute::MaxRows, rows.max(1));
+        }
+        if odbc.static_write_cursors {
+            let cursor = if runnable.reads_only() {
+                FORWARD_ONLY_CURSOR
+            } else {
+                STATIC_CURSOR
+            };
+            statement.prefer(StatementAttribute::CursorType, cursor);
         }
         if fetch.timeout.is_some() && !odbc.no_timer {
             statement.prefer(StatementAttribute::QueryTimeout, fetch.timeout_seconds());
         }
+        let changed = self.walk_results(&mut statement, runnable, fetch, sink)?;
+        for warning in statement.warnings.take() {
+            sink.server_warning(&warning);
+        }
+        if runnable.reads_only() && odbc.rollback_closes_cursors && !self.autocommit {
+            self.open_reads.borrow_mut().push(statement.into_handle());
+        } else {
+            drop(statement);
+        }
+        if sink.wants_warnings() {
+            self.ask_for_warnings(sink);
+        }
+        Ok(changed)
+    }
+
+    /// Runs the statement, and gives the number of rows that it changed. A read ends at its first rows.
+    fn walk_results(
+        &self,
+        statement: &mut Statement<'_>,
+        runnable: &Runnable,
+        fetch: Fetch,
+        sink: &mut dyn RowSink,
+    ) -> Result<Option<u64>> {
         let changed_none = !statement.execute(super::sendable(runnable)?, runnable.params())?;
-        let (mut changed, mut has_rows) = (changed_none.then_some(0), false);
+        let mut changed = if changed_none { Some(0) } else { None };
+        let mut has_rows = false;
         for result in 0..MOST_RESULTS {
             if changed_none && result == 0 {
                 // Some drivers refuse any question about a result that they have called empty.
             } else if statement.column_count()? == 0 {
-                changed = statement
-                    .changed_rows()
-                    .map(|count| count + changed.unwrap_or(0))
-                    .or(changed);
+                if let Some(count) = statement.changed_rows() {
+                    changed = Some(count + changed.unwrap_or(0));
+                }
             } else {
-                let is_exhausted = !has_rows && self.feed(&mut statement, fetch, false, sink)?;
+                let is_wanted = !has_rows || sink.next_result()?;
+                let is_exhausted = is_wanted && self.feed(statement, fetch, false, sink)?;
                 has_rows = true;
                 if runnable.reads_only() {
-                    if odbc.rollback_closes_cursors && !self.autocommit {
-                        self.open_reads.borrow_mut().push(statement.into_handle());
-                    }
                     return Ok(None);
                 }
                 // An engine may do a write's work only as its rows are fetched.
@@ -175,11 +246,16 @@ impl OdbcConnection {
             }
         }
         if runnable.reads_only() {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "The ODBC driver gave no result for this read.",
-            )
-            .advise("Some drivers give rows only for text that starts with SELECT: write it so."));
+            // The server's rows may still be on their way, where the next statement would meet them.
+            let kind = match self.profile.odbc.breaking_statements {
+                Some(_) => ErrorKind::Connection,
+                None => ErrorKind::Unsupported,
+            };
+            return Err(
+                Error::new(kind, "The ODBC driver gave no result for this read.").advise(
+                    "Some drivers give rows only for text that starts with SELECT: write it so.",
+                ),
+            );
         }
         Ok(changed)
     }
@@ -192,7 +268,10 @@ impl OdbcConnection {
         as_text: bool,
         sink: &mut dyn RowSink,
     ) -> Result<bool> {
-        let (columns, mut readings) = cells::describe(statement, &self.profile.values)?;
+        let (columns, mut readings) = cells::describe(statement, &self.profile)?;
+        if !sink.wants_warnings() {
+            self.old_warnings.may_remain();
+        }
         if as_text {
             readings.fill(Reading::Text);
         }
@@ -201,29 +280,31 @@ impl OdbcConnection {
         } else {
             None
         };
-        let infinite_dates = self.profile.odbc.infinite_dates;
-        let mut reader = cells::Reader {
+        let mut reader = cells::RowReader::new(
+            statement,
+            &self.profile,
             readings,
-            limit: fetch.max_cell_chars,
+            fetch.max_cell_chars,
             zone,
-            infinite_dates,
-            is_first_row: true,
-        };
+        );
         sink.columns(&columns)?;
         let mut row = vec![Value::Null; columns.len()];
+        let mut is_exhausted = false;
         for _ in 0..fetch.max_rows.unwrap_or(u64::MAX) {
-            if !statement.next_row()? {
-                return Ok(true);
+            is_exhausted = !statement.next_row()?;
+            if is_exhausted {
+                break;
             }
             reader.read_row(statement, &mut row)?;
             if sink.row(&mut row)?.is_break() {
                 break;
             }
         }
-        Ok(false)
+        reader.report_doubts(&columns, sink);
+        Ok(is_exhausted)
     }
 
-    /// Asked each time, since a statement or a rollback may have changed it.
+    /// The zone is asked for each time, since a statement or a rollback may have changed it.
     fn session_zone(&self) -> Result<Option<TimeZone>> {
         let Some(query) = &self.profile.odbc.session_zone else {
             return Ok(None);
@@ -254,8 +335,12 @@ impl Connection for OdbcConnection {
         fetch: Fetch,
         sink: &mut dyn RowSink,
     ) -> Result<Option<u64>> {
+        self.check_sendable(statement)?;
         self.activity.reset();
         let outcome = self.execute(statement, fetch, sink);
+        if outcome.is_err() {
+            self.old_warnings.may_remain();
+        }
         super::unless_cancelled(outcome, statement, self.activity.is_cancelled())
     }
 
@@ -293,10 +378,10 @@ impl Connection for OdbcConnection {
     }
 
     fn current_schema(&mut self) -> Option<String> {
-        self.handle
-            .has_only_catalogs()
-            .then(|| self.handle.current_catalog())
-            .flatten()
+        if !self.handle.has_only_catalogs() {
+            return None;
+        }
+        self.handle.current_catalog()
     }
 
     fn set_autocommit(&mut self, on: bool) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A statement handle. Unlike odbc-api's cursors, it never panics when a driver fails to close it.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::ptr::null;
 
 use odbc_api::sys::{
@@ -8,7 +9,7 @@ use odbc_api::sys::{
 };
 
 use super::cancel::Activity;
-use super::handle::{ConnectionHandle, ROOM, diagnose, name_buffer, succeeded};
+use super::handle::{ConnectionHandle, ROOM, diagnose, diagnostics, name_buffer, succeeded};
 use super::params::Parameter;
 use super::text::{Buffer, Charset, by_width};
 use crate::bridge::CatalogPart;
@@ -19,6 +20,7 @@ const ENDED: i16 = sys::NTS as i16;
 const ALL_INDEXES: u16 = 1;
 const QUICK: u16 = 0;
 const PIECE_BYTES: usize = 8192;
+const MOST_WARNINGS: usize = 1_000;
 
 // odbc-sys lacks these.
 #[cfg_attr(windows, link(name = "odbc32"))]
@@ -64,6 +66,8 @@ pub struct Statement<'a> {
     pub whole_cells: bool,
     activity: &'a Activity,
     piece: Buffer,
+    /// What the server has said while the statement ran.
+    pub warnings: RefCell<Vec<String>>,
 }
 
 impl<'a> Statement<'a> {
@@ -83,6 +87,7 @@ impl<'a> Statement<'a> {
             whole_cells: false,
             activity,
             piece,
+            warnings: RefCell::default(),
         })
     }
 
@@ -104,7 +109,20 @@ impl<'a> Statement<'a> {
     }
 
     fn wait_for(&self, call: impl FnOnce() -> SqlReturn) -> Result<bool> {
-        self.check(self.activity.during(self.owned.raw, call)?)
+        let code = self.activity.during(self.owned.raw, call)?;
+        if code == SqlReturn::SUCCESS_WITH_INFO {
+            let mut warnings = self.warnings.borrow_mut();
+            let room = MOST_WARNINGS - warnings.len();
+            for record in
+                diagnostics(HandleType::Stmt, self.owned.raw.as_handle(), self.charset).take(room)
+            {
+                // States that start with 01S are the driver's remarks on its own options.
+                if !record.state.starts_with("01S") && !warnings.contains(&record.message) {
+                    warnings.push(record.message);
+                }
+            }
+        }
+        self.check(code)
     }
 
     /// Sets an attribute whose value is a number, if the driver has it.
@@ -206,7 +224,10 @@ impl<'a> Statement<'a> {
         let mut count = -1;
         // SAFETY: the handle is live.
         let code = unsafe { sys::SQLRowCount(self.owned.raw, &mut count) };
-        u64::try_from(count).ok().filter(|_| succeeded(code))
+        if !succeeded(code) {
+            return None;
+        }
+        u64::try_from(count).ok()
     }
 
     /// A fact about a column, which is either text or a number. Columns count from 1.
@@ -253,12 +274,9 @@ impl<'a> Statement<'a> {
         c_type: CDataType,
         longest: usize,
     ) -> Result<Option<Cow<'_, [u8]>>> {
-        let terminator = if c_type == CDataType::Binary {
-            0
-        } else {
-            self.charset.unit()
-        };
-        let measures_first = self.whole_cells && c_type != CDataType::Binary;
+        let is_text = c_type == self.charset.c_type();
+        let terminator = if is_text { self.charset.unit() } else { 0 };
+        let measures_first = self.whole_cells && is_text;
         let mut room = if measures_first {
             0
         } else {
@@ -302,7 +320,9 @@ impl<'a> Statement<'a> {
                 return Ok(None);
             }
             let last = usize::try_from(left).ok().filter(|left| *left <= room);
-            if let Some(end) = last.filter(|_| bytes.is_empty()) {
+            if bytes.is_empty()
+                && let Some(end) = last
+            {
                 return Ok(Some(self.piece.bytes()[..end].into()));
             }
             bytes.extend_from_slice(&self.piece.bytes()[..last.unwrap_or(room)]);
@@ -332,7 +352,10 @@ impl<'a> Statement<'a> {
                 &mut indicator,
             )
         };
-        (succeeded(code) && indicator != sys::NULL_DATA).then_some(number)
+        if !succeeded(code) || indicator == sys::NULL_DATA {
+            return None;
+        }
+        Some(number)
     }
 }
 

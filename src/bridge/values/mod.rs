@@ -1,8 +1,10 @@
 //! Gives what either bridge fetched its one form.
 
+mod bits;
 mod number;
 mod temporal;
 
+pub use bits::{BitColumn, BitFacts};
 pub use temporal::with_offset;
 
 use crate::model::{Column, Value, ValueKind};
@@ -116,10 +118,12 @@ pub fn settle(reading: Reading, cell: Value, limit: Option<usize>) -> Value {
 /// The value behind the text of a driver that has no way to tell a cell's type.
 pub fn guess(text: String, limit: Option<usize>) -> Value {
     // The end of a long blob's literal may not have been fetched.
-    let start = limit
-        .and_then(|limit| text.get(2..2 + 2 * limit.max(1)))
-        .filter(|_| text.starts_with("X'") && !text.ends_with('\''));
-    let hex = start.or_else(|| text.strip_prefix("X'")?.strip_suffix('\''));
+    let hex = text
+        .strip_prefix("X'")
+        .and_then(|rest| match rest.strip_suffix('\'') {
+            Some(whole) => Some(whole),
+            None => rest.get(..2 * limit?.max(1)),
+        });
     let byte = |pair: &[u8]| {
         u8::from_str_radix(
             str::from_utf8(pair).ok().filter(|pair| pair.len() == 2)?,

@@ -86,10 +86,10 @@ pub fn if_canonical(text: String) -> Value {
                 .is_ok_and(|number| number.to_string() == whole)
                 && fraction.starts_with(|first: char| first.is_ascii_digit())
         });
-    text.parse()
-        .ok()
-        .filter(|_| is_float)
-        .map_or(Value::Text(text), Value::Float)
+    match text.parse() {
+        Ok(number) if is_float => Value::Float(number),
+        _ => Value::Text(text),
+    }
 }
 
 #[cfg(test)]

@@ -51,7 +51,8 @@ fn offset(text: &str) -> Option<String> {
         2 if is("00") => Some(format!("{text}:00")),
         4 if is("0000") => Some(format!("{}:{}", &text[..3], &text[3..])),
         4 if is("0:00") => Some(format!("{}0{digits}", &text[..1])),
-        _ => (is("00:00") || is("00:00:00")).then(|| text.to_owned()),
+        _ if is("00:00") || is("00:00:00") => Some(text.to_owned()),
+        _ => None,
     }
 }
 
@@ -69,11 +70,10 @@ fn has_shape(text: &str, shape: &str) -> bool {
 
 /// Adds the offset that a wall clock has in `zone`. In the hour that a zone repeats, it has two: then `None`.
 pub fn with_offset(wall_clock: &str, zone: &TimeZone) -> Option<String> {
-    let clock: DateTime = wall_clock.parse().ok().filter(|_| {
-        wall_clock
-            .get(10..)
-            .is_some_and(|time| !time.contains(['+', '-']))
-    })?;
+    if wall_clock.get(10..)?.contains(['+', '-']) {
+        return None;
+    }
+    let clock: DateTime = wall_clock.parse().ok()?;
     let AmbiguousOffset::Unambiguous { offset } = zone.to_ambiguous_timestamp(clock).offset()
     else {
         return None;

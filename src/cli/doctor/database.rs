@@ -1,6 +1,6 @@
 //! The checks that ask the database. None of them reads a row of a table.
 
-use super::{Finding, Patient, Status};
+use super::{Finding, ProbeTarget, Status};
 use crate::bridge::{Fetch, Rows};
 use crate::language::sql::{probes, quote_name};
 use crate::language::{self, Names, Request};
@@ -39,14 +39,14 @@ const SCENARIOS: [(&str, &str, &str); 5] = [
     ),
 ];
 
-pub fn connection(patient: &Patient) -> Finding {
+pub fn connection(target: &ProbeTarget) -> Finding {
     let Settled {
         profile,
         server,
         variants,
         default_schema,
         ..
-    } = patient.settled.as_ref();
+    } = target.settled.as_ref();
     let modes: String = variants
         .iter()
         .map(|variant| format!(", {variant}"))
@@ -60,17 +60,18 @@ pub fn connection(patient: &Patient) -> Finding {
         "{} {} through {}\nProfile {}{modes}{schema}",
         server.product, server.version, server.driver, profile.name
     );
-    match patient.has_own_profile() {
-        false => Finding::new("connection", Status::Warn, detail).fix(PROFILE_FIX),
-        true => Finding::new("connection", Status::Ok, detail),
+    if target.has_own_profile() {
+        Finding::new("connection", Status::Ok, detail)
+    } else {
+        Finding::new("connection", Status::Warn, detail).fix(PROFILE_FIX)
     }
 }
 
 /// Says what anydb sets for a whole connection, which matters behind a pooler.
-pub fn connection_state(patient: &Patient) -> Vec<Finding> {
-    let left = patient
+pub fn connection_state(target: &ProbeTarget) -> Vec<Finding> {
+    let left = target
         .settled
-        .left_on_connection(&patient.source.settings.endpoint);
+        .left_on_connection(&target.source.settings.endpoint);
     let mut detail = if left.is_empty() {
         "Nothing is set for longer than a transaction.".to_owned()
     } else {
@@ -79,7 +80,7 @@ pub fn connection_state(patient: &Patient) -> Vec<Finding> {
             left.join("; ")
         )
     };
-    let is_pooled = patient.settled.is_behind_pooler();
+    let is_pooled = target.settled.is_behind_pooler();
     if is_pooled {
         detail.push_str("\nA connection pooler was found, so SET and temporary tables work only inside a transaction.");
     }
@@ -91,20 +92,20 @@ pub fn connection_state(patient: &Patient) -> Vec<Finding> {
     vec![Finding::new("connection state", status, detail)]
 }
 
-pub fn metadata(patient: &Patient) -> Vec<Finding> {
-    let sample = patient.sample().ok().and_then(|(_, table)| table);
+pub fn metadata(target: &ProbeTarget) -> Vec<Finding> {
+    let sample = target.sample().ok().and_then(|(_, table)| table);
     let mut findings = Vec::new();
-    for (name, chain) in &patient.settled.profile.inspect {
+    for (name, chain) in &target.settled.profile.inspect {
         let lists_tables = name == "tables";
         if chain.steps.is_empty() || (sample.is_none() && !lists_tables) {
             continue;
         }
         let table = if lists_tables { None } else { sample.as_ref() };
         let check = format!("metadata: {name}");
-        let steps = match patient
+        let steps = match target
             .source
             .catalog
-            .try_chain(&patient.work().call, name, table)
+            .try_chain(&target.tool_call().call, name, table)
         {
             Ok(steps) => steps,
             Err(error) => return vec![Finding::of_error("metadata", Status::Fail, &error)],
@@ -137,10 +138,10 @@ pub fn metadata(patient: &Patient) -> Vec<Finding> {
     findings
 }
 
-pub fn smoke(patient: &Patient) -> Vec<Finding> {
+pub fn smoke(target: &ProbeTarget) -> Vec<Finding> {
     let run = |(name, query, answer): (&str, &str, &str)| {
         let check = format!("smoke: {name}");
-        match patient.value(&query.replace("{rows}", ROWS), true) {
+        match target.value(&query.replace("{rows}", ROWS), true) {
             Ok(Some(value)) if probes::is_answer(&value, answer) => {
                 Finding::new(check, Status::Ok, query.replace("{rows}", "t"))
             }
@@ -153,28 +154,27 @@ pub fn smoke(patient: &Patient) -> Vec<Finding> {
             Err(error) => Finding::of_error(check, Status::Fail, &error).fix(PROFILE_FIX),
         }
     };
-    let mut findings: Vec<_> = SCENARIOS
-        .into_iter()
-        .filter(|_| patient.speaks_sql())
-        .map(run)
-        .collect();
+    let mut findings = Vec::new();
+    if target.speaks_sql() {
+        findings.extend(SCENARIOS.map(run));
+    }
     let check = "smoke: list metadata";
     findings.insert(
         findings.len().min(1),
-        list_metadata(patient, check).unwrap_or_else(|error| {
+        list_metadata(target, check).unwrap_or_else(|error| {
             Finding::of_error(check, Status::Fail, &error).fix(PROFILE_FIX)
         }),
     );
     findings
 }
 
-fn list_metadata(patient: &Patient, check: &str) -> Result<Finding> {
-    let (count, Some(name)) = patient.sample()? else {
+fn list_metadata(target: &ProbeTarget, check: &str) -> Result<Finding> {
+    let (count, Some(name)) = target.sample()? else {
         let fix = "Check --database and --schema, and what the account may see.";
         return Ok(Finding::new(check, Status::Warn, "No table is listed.").fix(fix));
     };
-    let work = patient.work();
-    let columns = patient
+    let work = target.tool_call();
+    let columns = target
         .source
         .tables(&work.call)?
         .table(&name)?
@@ -196,20 +196,20 @@ fn shown(value: Option<Value>) -> String {
 }
 
 /// An operation that fails gives its caller an error; one that answers wrongly would give wrong data.
-pub fn dialect(patient: &Patient) -> Vec<Finding> {
-    if !patient.speaks_sql() {
+pub fn dialect(target: &ProbeTarget) -> Vec<Finding> {
+    if !target.speaks_sql() {
         return Vec::new();
     }
     let (mut findings, mut right, mut absent) = (Vec::new(), 0, Vec::new());
     for operation in probes::operations() {
-        let Some(probes) = probes::probes(&patient.settled.profile, operation) else {
+        let Some(probes) = probes::probes(&target.settled.profile, operation) else {
             absent.push(operation);
             continue;
         };
         let check = format!("dialect: {operation}");
         let fault = probes
             .iter()
-            .find_map(|probe| match patient.value(&probe.query, false) {
+            .find_map(|probe| match target.value(&probe.query, false) {
                 Ok(Some(value)) if probes::is_answer(&value, probe.answer) => None,
                 Ok(value) => {
                     let detail = format!(
@@ -251,9 +251,9 @@ pub fn dialect(patient: &Patient) -> Vec<Finding> {
     findings
 }
 
-pub fn read_only(patient: &Patient) -> Vec<Finding> {
+pub fn read_only(target: &ProbeTarget) -> Vec<Finding> {
     const ACCOUNT: &str = "Use an account that may only read.";
-    let means = &patient.settled.profile.read_only;
+    let means = &target.settled.profile.read_only;
     let finding = |status, strength: &str| {
         Finding::new(
             "read-only",
@@ -262,7 +262,7 @@ pub fn read_only(patient: &Patient) -> Vec<Finding> {
         )
     };
     vec![match means.strength {
-        Strength::Enforced => match try_write(patient) {
+        Strength::Enforced => match try_write(target) {
             Ok(Some(Err(refusal))) => {
                 let cause = refusal
                     .message
@@ -290,10 +290,10 @@ pub fn read_only(patient: &Patient) -> Vec<Finding> {
 }
 
 /// Sends an UPDATE that matches no row, on a connection that is set up for a read and then rolled back.
-fn try_write(patient: &Patient) -> Result<Option<Result<()>>> {
-    let (work, profile) = (patient.work(), &patient.settled.profile);
-    let tables = patient.source.tables(&work.call)?;
-    let Some(table) = patient
+fn try_write(target: &ProbeTarget) -> Result<Option<Result<()>>> {
+    let (work, profile) = (target.tool_call(), &target.settled.profile);
+    let tables = target.source.tables(&work.call)?;
+    let Some(table) = target
         .sample()?
         .1
         .map(|name| tables.table(&name))
@@ -301,11 +301,10 @@ fn try_write(patient: &Patient) -> Result<Option<Result<()>>> {
     else {
         return Ok(None);
     };
-    let Some(column) = table
-        .columns
-        .last()
-        .filter(|_| !table.entry.is_view && patient.speaks_sql())
-    else {
+    if table.entry.is_view || !target.speaks_sql() {
+        return Ok(None);
+    }
+    let Some(column) = table.columns.last() else {
         return Ok(None);
     };
     let column = quote_name(&profile.syntax, &column.name);
@@ -320,13 +319,13 @@ fn try_write(patient: &Patient) -> Result<Option<Result<()>>> {
         rewrite: false,
         repair_names: false,
         max_rows: None,
-        bridge: patient.settled.server.bridge,
-        policy: &patient.source.policy,
+        bridge: target.settled.server.bridge,
+        policy: &target.source.policy,
         names: &tables,
     };
     let update = language::prepare(profile, &request)?.runnable;
     work.call.return_connections();
-    let mut lease = patient.source.pool.borrow(&work.call)?;
+    let mut lease = target.source.pool.borrow(&work.call)?;
     lease.enter(Mode::Read)?;
     if !lease.can_undo() {
         return Ok(None);

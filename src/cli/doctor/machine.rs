@@ -70,9 +70,11 @@ pub fn check(source: &SourceSettings, needed: bool) -> Vec<Finding> {
         )
     });
     note("odbc", odbc);
-    findings.extend(needed.then(|| match survey.bridge {
-        Ok(bridge) => Finding::new("driver", Status::Ok, format!("{bridge:?}").to_uppercase()),
-        Err(error) => Finding::of_error("driver", Status::Fail, &error),
-    }));
+    if needed {
+        findings.push(match survey.bridge {
+            Ok(bridge) => Finding::new("driver", Status::Ok, format!("{bridge:?}").to_uppercase()),
+            Err(error) => Finding::of_error("driver", Status::Fail, &error),
+        });
+    }
     findings
 }

@@ -1,10 +1,10 @@
 //! Checks the metrics file against the live schema.
 
-use super::{Finding, Patient, Status};
+use super::{Finding, ProbeTarget, Status};
 use crate::metrics;
 
-pub fn check(patient: &Patient) -> Vec<Finding> {
-    let entries = match metrics::check(&patient.source, &patient.work()) {
+pub fn check(target: &ProbeTarget) -> Vec<Finding> {
+    let entries = match metrics::check(&target.source, &target.tool_call()) {
         Ok(entries) => entries,
         Err(error) => return vec![Finding::of_error("metrics file", Status::Fail, &error)],
     };

@@ -4,21 +4,21 @@ mod database;
 mod machine;
 mod masks;
 mod metrics;
-mod patient;
+mod probe_target;
 
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
 pub(super) use self::database::smoke;
-pub(super) use self::patient::Patient;
+pub(super) use self::probe_target::ProbeTarget;
 use super::{AllFlags, Invocation};
 use crate::config::SourceSettings;
 use crate::model::{Error, Result};
 use crate::pool::Secrets;
 
 /// What is checked once there is a connection, in order.
-const CHECKS: [fn(&Patient) -> Vec<Finding>; 7] = [
+const CHECKS: [fn(&ProbeTarget) -> Vec<Finding>; 7] = [
     database::connection_state,
     database::metadata,
     smoke,
@@ -136,10 +136,10 @@ impl DoctorCommand {
 fn examine(source: &SourceSettings) -> Vec<Finding> {
     let mut findings = machine::check(source, true);
     if findings.iter().all(|found| found.status != Status::Fail) {
-        match Patient::admit(source) {
-            Ok(patient) => {
-                findings.push(database::connection(&patient));
-                findings.extend(CHECKS.iter().flat_map(|check| check(&patient)));
+        match ProbeTarget::connect(source) {
+            Ok(target) => {
+                findings.push(database::connection(&target));
+                findings.extend(CHECKS.iter().flat_map(|check| check(&target)));
             }
             Err(error) => findings.push(Finding::of_error("connection", Status::Fail, &error)),
         }

@@ -1,6 +1,6 @@
 //! `anydb profile new`: drafts a profile by probing a live database.
 
-mod interview;
+mod prober;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,8 @@ use clap::{Args, Subcommand};
 use regex::Regex;
 use toml::{Table, Value as Toml};
 
-use self::interview::Interview;
-use super::doctor::{self, Patient, Status};
+use self::prober::Prober;
+use super::doctor::{self, ProbeTarget, Status};
 use super::{DatabaseFlags, Invocation};
 use crate::config::SourceSettings;
 use crate::model::{Bridge, Error, Result};
@@ -54,6 +54,7 @@ impl ProfileCommand {
         let folder = command
             .flags
             .source
+            .source
             .profiles
             .profile_dir
             .last()
@@ -91,7 +92,7 @@ impl ProfileCommand {
         registry.add_folder(&folder)?;
         source.profile = Some(Arc::new(registry.get(&name)?));
         source.registry = Arc::new(registry);
-        let findings = doctor::smoke(&Patient::admit(&source)?);
+        let findings = doctor::smoke(&ProbeTarget::connect(&source)?);
         invocation.print(&format!(
             "Wrote {}\n{}",
             path.display(),
@@ -111,18 +112,22 @@ impl ProfileCommand {
 }
 
 /// Connects with the profile that the flags or the product's name pick, or else with the nearest that fits.
-fn admit_with_parent(source: &SourceSettings, others: &[Profile]) -> Result<Patient> {
-    let patient = Patient::admit(source)?;
-    if patient.has_own_profile() {
-        return Ok(patient);
+fn connect_with_parent(source: &SourceSettings, others: &[Profile]) -> Result<ProbeTarget> {
+    let target = ProbeTarget::connect(source)?;
+    if target.has_own_profile() {
+        return Ok(target);
     }
-    let (interview, mut near) = (Interview::new(&patient)?, Vec::new());
+    let (prober, mut near) = (Prober::new(&target)?, Vec::new());
     for other in others.iter().filter(|other| other.extends.is_none()) {
-        near.extend(interview.misfits(other)?.map(|misfits| (misfits, other)));
+        near.extend(
+            prober
+                .wrong_operations(other)?
+                .map(|wrong_operations| (wrong_operations, other)),
+        );
     }
-    near.sort_by_key(|(misfits, _)| *misfits);
+    near.sort_by_key(|(wrong_operations, _)| *wrong_operations);
     let with = |parent: &Profile| {
-        Patient::admit(&SourceSettings {
+        ProbeTarget::connect(&SourceSettings {
             profile: Some(Arc::new(parent.clone())),
             ..source.clone()
         })
@@ -130,7 +135,7 @@ fn admit_with_parent(source: &SourceSettings, others: &[Profile]) -> Result<Pati
     Ok(near
         .into_iter()
         .find_map(|(_, parent)| with(parent).ok())
-        .unwrap_or(patient))
+        .unwrap_or(target))
 }
 
 fn draft(name: &str, source: &SourceSettings) -> Result<String> {
@@ -139,13 +144,13 @@ fn draft(name: &str, source: &SourceSettings) -> Result<String> {
         .all()
         .filter(|other| other.language == Language::Sql)
         .collect();
-    let patient = admit_with_parent(source, &others)?;
-    let (parent, server, interview) = (
-        &patient.settled.profile,
-        &patient.settled.server,
-        Interview::new(&patient)?,
+    let target = connect_with_parent(source, &others)?;
+    let (parent, server, prober) = (
+        &target.settled.profile,
+        &target.settled.server,
+        Prober::new(&target)?,
     );
-    let is_root = !patient.has_own_profile();
+    let is_root = !target.has_own_profile();
     let about = format!("{} {}", server.product, server.version)
         .split_whitespace()
         .collect::<Vec<_>>()
@@ -195,31 +200,31 @@ fn draft(name: &str, source: &SourceSettings) -> Result<String> {
                 "What it was run against.",
                 evidence.into_iter().map(|(key, text)| (key.to_owned(), text.into())).collect(),
             ),
-            ("session", "A query that shows whether a connection lives.", interview.session(parent)),
+            ("session", "A query that shows whether a connection lives.", prober.session(parent)),
             (
                 "errors",
                 "After these errors, names are matched to the catalog in any letter case.",
-                interview.errors(parent)?,
+                prober.errors(parent)?,
             ),
             (
                 "syntax",
                 "How the database reads quotes and comments. The guard relies on this.",
-                interview.syntax(&parent.syntax)?,
+                prober.syntax(&parent.syntax)?,
             ),
             (
                 "dialect",
                 "Idioms that it takes as written (also), or that must be rewritten (lacks).",
-                interview.dialect(parent)?,
+                prober.dialect(parent)?,
             ),
             (
                 "dialect.spell",
                 "Each gave the right answers. An empty one has no known form here.",
-                interview.spellings(parent, &others)?,
+                prober.spellings(parent, &others)?,
             ),
             (
                 "metadata",
                 "Schemas to leave out of listings, and catalog queries for what the inherited steps miss.",
-                interview.metadata(&others)?,
+                prober.metadata(&others)?,
             ),
         ]
         .map(|(section, comment, keys)| (section.to_owned(), comment, keys)),

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 
-use super::{Gateway, Shared};
+use super::{Gateway, GatewayState};
 use crate::config::{ApiKey, ServerSettings};
 use crate::model::{Error, Result};
 use crate::tools::Caller;
@@ -28,7 +28,7 @@ pub const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id")
 
 /// An admitted request's sender.
 #[derive(Clone)]
-pub struct Visit {
+pub struct Requester {
     key: Option<ApiKey>,
     address: IpAddr,
     /// What its requests are counted under.
@@ -36,7 +36,7 @@ pub struct Visit {
     pub request_id: String,
 }
 
-impl Visit {
+impl Requester {
     pub fn caller(&self, stateless: bool) -> Arc<Caller> {
         let caller = Caller::remote(self.key.as_ref(), stateless);
         *caller.address.lock() = Some(self.address);
@@ -54,7 +54,7 @@ impl Visit {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Visit {
+impl<S: Sync> FromRequestParts<S> for Requester {
     type Rejection = StatusCode;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, StatusCode> {
@@ -71,7 +71,7 @@ pub fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Opti
 }
 
 pub async fn admit(
-    State(gateway): Shared,
+    State(gateway): GatewayState,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
     next: Next,
@@ -100,7 +100,7 @@ async fn check(
         .and_then(|text| find_key(&settings.keys, text))
         .cloned();
     let given_id = header_text(&parts.headers, "x-request-id").filter(|id| id.len() <= 200);
-    let visit = Visit {
+    let requester = Requester {
         account: key
             .as_ref()
             .map_or_else(|| peer.ip().to_string(), |key| format!("key {}", key.name)),
@@ -108,7 +108,7 @@ async fn check(
         key,
         address: peer.ip(),
     };
-    let refuse = |status, code, message: &str| Box::new(visit.failure(status, code, message));
+    let refuse = |status, code, message: &str| Box::new(requester.failure(status, code, message));
 
     let host = header_text(&parts.headers, header::HOST).unwrap_or_default();
     let is_open = OPEN_PATHS.contains(&parts.uri.path());
@@ -131,9 +131,9 @@ async fn check(
     if !is_open {
         gateway
             .rate
-            .count(&visit.account, 1)
-            .map_err(|exceeded| Box::new(visit.too_many(&exceeded)))?;
-        if !settings.keys.is_empty() && visit.key.is_none() {
+            .count(&requester.account, 1)
+            .map_err(|exceeded| Box::new(requester.too_many(&exceeded)))?;
+        if !settings.keys.is_empty() && requester.key.is_none() {
             gateway.toolbox.denials.key(peer.ip(), presented.is_some());
         }
         if !settings.keys.is_empty() && presented.is_none() {
@@ -145,7 +145,7 @@ async fn check(
                 .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             return Err(refusal);
         }
-        if !settings.keys.is_empty() && visit.key.is_none() {
+        if !settings.keys.is_empty() && requester.key.is_none() {
             return Err(refuse(
                 StatusCode::FORBIDDEN,
                 "FORBIDDEN",
@@ -175,7 +175,7 @@ async fn check(
             )
         })?;
     let bytes = bytes.map_err(|_| too_large())?;
-    parts.extensions.insert(visit);
+    parts.extensions.insert(requester);
     Ok(Request::from_parts(parts, Body::from(bytes)))
 }
 

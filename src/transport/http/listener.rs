@@ -18,6 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::write_timeout::WriteTimeout;
 use crate::config::ServerSettings;
 use crate::model::{Error, Result};
 use crate::profile::read_text;
@@ -72,6 +73,7 @@ impl Listener {
                     continue;
                 };
                 let _ = stream.set_nodelay(true);
+                let stream = WriteTimeout::new(stream);
                 let (tls, router, stopping) = (self.tls.clone(), router.clone(), stopping.clone());
                 connections.spawn(async move {
                     match tls {

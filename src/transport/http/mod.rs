@@ -11,6 +11,7 @@ mod socket;
 mod sse;
 mod stream_session;
 mod streamable;
+mod write_timeout;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
@@ -49,7 +50,7 @@ struct Gateway {
     closing: CancellationToken,
 }
 
-type Shared = axum::extract::State<Arc<Gateway>>;
+type GatewayState = axum::extract::State<Arc<Gateway>>;
 
 /// Serves until a signal comes.
 pub async fn serve(toolbox: &Arc<Toolbox>, address: SocketAddr) -> Result<()> {
@@ -103,16 +104,16 @@ fn router(gateway: &Arc<Gateway>) -> Result<Router> {
         .route("/metrics", get(monitoring::prometheus))
         .route("/openapi.json", get(openapi::document))
         .route("/api/openapi.json", get(openapi::document))
-        .fallback(async |visit: gate::Visit| {
-            visit.failure(
+        .fallback(async |requester: gate::Requester| {
+            requester.failure(
                 StatusCode::NOT_FOUND,
                 "NOT_FOUND",
                 "No such route. MCP is at /mcp; /openapi.json lists the rest.",
             )
         })
-        .method_not_allowed_fallback(async |visit: gate::Visit| {
+        .method_not_allowed_fallback(async |requester: gate::Requester| {
             let cause = "This route takes another method, which the Allow header names.";
-            visit.failure(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", cause)
+            requester.failure(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", cause)
         })
         .layer(axum::extract::DefaultBodyLimit::disable())
         .layer(axum::middleware::from_fn_with_state(

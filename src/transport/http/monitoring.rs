@@ -7,20 +7,20 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use super::Shared;
-use super::gate::Visit;
+use super::GatewayState;
+use super::gate::Requester;
 use super::reply::now;
 
-pub async fn health(State(gateway): Shared, visit: Visit) -> Response {
-    visit.success(json!({ "status": "healthy", "uptime": gateway.started.elapsed().as_secs_f64(), "timestamp": now() }))
+pub async fn health(State(gateway): GatewayState, requester: Requester) -> Response {
+    requester.success(json!({ "status": "healthy", "uptime": gateway.started.elapsed().as_secs_f64(), "timestamp": now() }))
 }
 
-pub async fn info(State(gateway): Shared, visit: Visit) -> Response {
+pub async fn info(State(gateway): GatewayState, requester: Requester) -> Response {
     let databases = gateway.toolbox.database_types();
-    visit.success(json!({ "name": "anydb", "version": env!("CARGO_PKG_VERSION"), "mode": "http", "supportedDatabases": databases }))
+    requester.success(json!({ "name": "anydb", "version": env!("CARGO_PKG_VERSION"), "mode": "http", "supportedDatabases": databases }))
 }
 
-pub async fn prometheus(State(gateway): Shared, visit: Visit) -> Response {
+pub async fn prometheus(State(gateway): GatewayState, requester: Requester) -> Response {
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, f64)>| {
         let _ = writeln!(
@@ -76,7 +76,7 @@ pub async fn prometheus(State(gateway): Shared, visit: Visit) -> Response {
     );
     let pools = gateway
         .toolbox
-        .offer(&visit.caller(true))
+        .offer(&requester.caller(true))
         .sources
         .into_iter()
         .flat_map(|source| {

@@ -5,14 +5,18 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, header};
 use serde_json::{Map, Value, json};
 
-use super::Shared;
-use super::gate::{Visit, header_text};
+use super::GatewayState;
+use super::gate::{Requester, header_text};
 use super::rest::{ROUTES, Route};
 use crate::tools::ToolDescription;
 
-pub async fn document(State(gateway): Shared, visit: Visit, headers: HeaderMap) -> Json<Value> {
+pub async fn document(
+    State(gateway): GatewayState,
+    requester: Requester,
+    headers: HeaderMap,
+) -> Json<Value> {
     let (tools, settings) = (
-        gateway.toolbox.describe(&visit.caller(true)),
+        gateway.toolbox.describe(&requester.caller(true)),
         &gateway.toolbox.server,
     );
     let open = |id: &str, summary: &str| json!({ "get": { "operationId": id, "summary": summary, "security": [], "responses": responses() } });

@@ -7,7 +7,7 @@ use rmcp::model::ErrorCode;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::gate::Visit;
+use super::gate::Requester;
 use super::rate::Exceeded;
 use crate::transport::message::error_reply;
 
@@ -22,7 +22,7 @@ pub fn rpc_failure(status: StatusCode, id: &Value, code: ErrorCode, message: &st
     (status, Json(error_reply(id, code, message))).into_response()
 }
 
-impl Visit {
+impl Requester {
     fn metadata(&self) -> Value {
         json!({ "timestamp": now(), "requestId": self.request_id })
     }

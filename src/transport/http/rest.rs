@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
-use super::gate::Visit;
-use super::{Gateway, Shared};
+use super::gate::Requester;
+use super::{Gateway, GatewayState};
 use crate::model::{Error, ErrorKind, Result};
 use crate::tools::{Arguments, Body, Oversight, Reply, rest_views};
 
@@ -63,8 +63,8 @@ pub static ROUTES: [Route; 12] = [
 
 pub fn routes() -> Router<Arc<Gateway>> {
     ROUTES.iter().fold(Router::new(), |router, route| {
-        let handler = async move |State(gateway): Shared,
-                                  visit: Visit,
+        let handler = async move |State(gateway): GatewayState,
+                                  requester: Requester,
                                   path: RawPathParams,
                                   Query(mut input): Query<Map<String, Value>>,
                                   body: Bytes| {
@@ -72,7 +72,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
                 path.iter()
                     .map(|(name, value)| (name.to_owned(), value.into())),
             );
-            respond(&gateway, &visit, route, input, &body).await
+            respond(&gateway, &requester, route, input, &body).await
         };
         router.route(
             route.path,
@@ -86,12 +86,13 @@ pub fn routes() -> Router<Arc<Gateway>> {
 
 async fn respond(
     gateway: &Gateway,
-    visit: &Visit,
+    requester: &Requester,
     route: &Route,
     mut input: Map<String, Value>,
     body: &[u8],
 ) -> Response {
-    let invalid = |cause: &str| visit.failure(StatusCode::BAD_REQUEST, "FST_ERR_VALIDATION", cause);
+    let invalid =
+        |cause: &str| requester.failure(StatusCode::BAD_REQUEST, "FST_ERR_VALIDATION", cause);
     if route.method == Method::POST {
         match crate::transport::message::parse(body) {
             Ok(Value::Object(fields)) => input.extend(fields),
@@ -101,10 +102,11 @@ async fn respond(
     let needs_session = route.tool != "connect_database"
         && gateway.toolbox.inventory().sources.is_empty()
         && !input.contains_key("source");
-    let mut required = route
-        .required
-        .iter()
-        .chain(needs_session.then_some(&"sessionId"));
+    let mut required = route.required.iter().chain(if needs_session {
+        Some(&"sessionId")
+    } else {
+        None
+    });
     if let Some(name) = required.find(|name| !input.get(**name).is_some_and(Value::is_string)) {
         return invalid(&format!("`{name}` is required, as a string."));
     }
@@ -113,12 +115,12 @@ async fn respond(
     if let Err(error) = check_types(&input) {
         return invalid(&error.message);
     }
-    match run(gateway, visit, route, input).await {
-        Ok(data) => visit.success_with(&data, data.fields.get("executionTime")),
+    match run(gateway, requester, route, input).await {
+        Ok(data) => requester.success_with(&data, data.fields.get("executionTime")),
         Err(error) if error.kind == ErrorKind::Refused && route.tool == "connect_database" => {
-            visit.failure(StatusCode::FORBIDDEN, "FORBIDDEN", &error.message)
+            requester.failure(StatusCode::FORBIDDEN, "FORBIDDEN", &error.message)
         }
-        Err(error) => visit.failure(
+        Err(error) => requester.failure(
             StatusCode::INTERNAL_SERVER_ERROR,
             &format!("{}_FAILED", route.code),
             &error.message,
@@ -146,14 +148,19 @@ struct Data {
     fields: Map<String, Value>,
 }
 
-async fn run(gateway: &Gateway, visit: &Visit, route: &Route, input: Arguments) -> Result<Data> {
+async fn run(
+    gateway: &Gateway,
+    requester: &Requester,
+    route: &Route,
+    input: Arguments,
+) -> Result<Data> {
     // Read as leniently as any argument: were `session_id` passed over, the call would reach another database.
     let session = input.text("sessionId")?;
     let caller = match &session {
-        Some(name) if route.tool != "connect_database" => visit.session(gateway, name).ok_or_else(|| {
+        Some(name) if route.tool != "connect_database" => requester.session(gateway, name).ok_or_else(|| {
             Error::input("That session has ended, or is not this key's. Open one with POST /api/connect.")
         })?,
-        _ => visit.caller(true),
+        _ => requester.caller(true),
     };
     let toolbox = &gateway.toolbox;
     // Two routes have fields that no tool's answer does.

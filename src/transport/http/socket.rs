@@ -11,8 +11,8 @@ use futures::{SinkExt, StreamExt};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::Shared;
-use super::gate::Visit;
+use super::GatewayState;
+use super::gate::Requester;
 use super::reply::{SERVER_ERROR, rpc_failure};
 use super::stream_session::StreamSession;
 use crate::transport::frames::{self, BACKLOG, Frame};
@@ -22,8 +22,8 @@ use crate::transport::{LARGEST_MESSAGE, message};
 const PING_EVERY: Duration = Duration::from_secs(25);
 
 pub async fn upgrade(
-    State(gateway): Shared,
-    visit: Visit,
+    State(gateway): GatewayState,
+    requester: Requester,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Response {
     let Ok(upgrade) = upgrade else {
@@ -36,7 +36,7 @@ pub async fn upgrade(
         );
         return ([(header::ALLOW, "POST, DELETE")], refusal).into_response();
     };
-    let session = match StreamSession::new(gateway, &visit, visit.caller(false)) {
+    let session = match StreamSession::new(gateway, &requester, requester.caller(false)) {
         Ok(session) => session,
         Err(refusal) => return *refusal,
     };
@@ -44,7 +44,7 @@ pub async fn upgrade(
         .protocols(["mcp"])
         .max_message_size(LARGEST_MESSAGE)
         .max_frame_size(LARGEST_MESSAGE);
-    upgrade.on_upgrade(async move |socket| serve_socket(&session, &visit, socket).await)
+    upgrade.on_upgrade(async move |socket| serve_socket(&session, &requester, socket).await)
 }
 
 async fn serve_socket(
@@ -53,7 +53,7 @@ async fn serve_socket(
         name,
         handler,
     }: &StreamSession,
-    visit: &Visit,
+    requester: &Requester,
     socket: WebSocket,
 ) {
     let ((requests, incoming), (outgoing, mut replies)) =
@@ -77,8 +77,11 @@ async fn serve_socket(
                 Err(_) => return (close_code::NORMAL, "The session was idle for too long."),
             };
             deadline = tokio::time::Instant::now() + idle;
-            visit.session(gateway, name);
-            match gateway.rate.count(&visit.account, message::count(&bytes)) {
+            requester.session(gateway, name);
+            match gateway
+                .rate
+                .count(&requester.account, message::count(&bytes))
+            {
                 Ok(()) => drop(requests.send(Frame::Message(bytes.into())).await),
                 Err(exceeded) => {
                     let id = message::parse(&bytes).unwrap_or_default()["id"].clone();

@@ -12,19 +12,19 @@ use futures::{StreamExt, stream};
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
-use super::Shared;
-use super::gate::Visit;
+use super::GatewayState;
+use super::gate::Requester;
 use super::stream_session::StreamSession;
 use crate::model::ErrorKind;
 use crate::transport::frames::{self, BACKLOG, Frame};
 use crate::transport::message;
 
 pub async fn open(
-    State(gateway): Shared,
-    visit: Visit,
+    State(gateway): GatewayState,
+    requester: Requester,
     Query(connection): Query<Map<String, Value>>,
 ) -> Response {
-    let caller = visit.caller(false);
+    let caller = requester.caller(false);
     if connection.contains_key("type")
         && let Err(error) = gateway.call(&caller, "connect_database", connection).await
     {
@@ -33,9 +33,9 @@ pub async fn open(
             ErrorKind::Input => (StatusCode::BAD_REQUEST, "INVALID_CONFIG"),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "CONNECTION_ERROR"),
         };
-        return visit.failure(status, code, &error.message);
+        return requester.failure(status, code, &error.message);
     }
-    let session = match StreamSession::new(gateway.clone(), &visit, caller) {
+    let session = match StreamSession::new(gateway.clone(), &requester, caller) {
         Ok(session) => session,
         Err(refusal) => return *refusal,
     };
@@ -68,23 +68,23 @@ pub async fn open(
 }
 
 pub async fn post(
-    State(gateway): Shared,
-    visit: Visit,
+    State(gateway): GatewayState,
+    requester: Requester,
     Query(query): Query<HashMap<String, String>>,
     body: Bytes,
 ) -> Response {
     let Some(name) = query.get("sessionId") else {
         let cause = "Post to the address that the stream's `endpoint` event gave.";
-        return visit.failure(StatusCode::BAD_REQUEST, "MISSING_SESSION_ID", cause);
+        return requester.failure(StatusCode::BAD_REQUEST, "MISSING_SESSION_ID", cause);
     };
     let ended = || {
-        visit.failure(
+        requester.failure(
             StatusCode::NOT_FOUND,
             "SESSION_NOT_FOUND",
             "That session has ended. Open /sse again.",
         )
     };
-    let Some(requests) = visit
+    let Some(requests) = requester
         .session(&gateway, name)
         .and_then(|_| gateway.streams.lock().get(name).cloned())
     else {
@@ -96,9 +96,9 @@ pub async fn post(
     // The gate has counted one.
     if let Err(exceeded) = gateway
         .rate
-        .count(&visit.account, message::count(&body) - 1)
+        .count(&requester.account, message::count(&body) - 1)
     {
-        return visit.too_many(&exceeded);
+        return requester.too_many(&exceeded);
     }
     match requests.send(Frame::Message(body.into())).await {
         Ok(()) => (StatusCode::ACCEPTED, "Accepted").into_response(),

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 
 use super::Gateway;
-use super::gate::Visit;
+use super::gate::Requester;
 use crate::tools::Caller;
 use crate::transport::handler::Handler;
 
@@ -21,7 +21,7 @@ impl StreamSession {
     /// On failure, the response to send.
     pub fn new(
         gateway: Arc<Gateway>,
-        visit: &Visit,
+        requester: &Requester,
         caller: Arc<Caller>,
     ) -> Result<Self, Box<Response>> {
         match gateway.toolbox.sessions.add(caller.clone()) {
@@ -30,7 +30,7 @@ impl StreamSession {
                 gateway,
                 name,
             }),
-            Err(error) => Err(visit
+            Err(error) => Err(requester
                 .failure(
                     StatusCode::TOO_MANY_REQUESTS,
                     "TOO_MANY_SESSIONS",

@@ -14,9 +14,9 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Map, Value, json};
 
-use super::gate::{SESSION_HEADER, Visit, header_text};
+use super::gate::{Requester, SESSION_HEADER, header_text};
 use super::reply::{SERVER_ERROR, rpc_failure};
-use super::{Gateway, Shared};
+use super::{Gateway, GatewayState};
 use crate::model::ErrorKind;
 use crate::pool::SessionId;
 use crate::tools::Caller;
@@ -27,8 +27,8 @@ const NO_SESSION: &str =
     "That session has ended, or is not this key's. Send `initialize` to start a new one.";
 
 pub async fn post(
-    State(gateway): Shared,
-    visit: Visit,
+    State(gateway): GatewayState,
+    requester: Requester,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
@@ -39,10 +39,10 @@ pub async fn post(
     };
     message::complete(&mut message);
     if message["method"] == "initialize" {
-        return initialize(&gateway, &visit, headers, message).await;
+        return initialize(&gateway, &requester, headers, message).await;
     }
     let caller = match header_text(&headers, SESSION_HEADER)
-        .map(|name| visit.session(&gateway, name))
+        .map(|name| requester.session(&gateway, name))
     {
         Some(Some(caller)) => caller,
         Some(None) => {
@@ -57,7 +57,7 @@ pub async fn post(
             let cause = "X-DB-* headers count only in `initialize`. Without a session, call connect_database.";
             return rpc_failure(StatusCode::BAD_REQUEST, &message["id"], SERVER_ERROR, cause);
         }
-        None => visit.caller(true),
+        None => requester.caller(true),
     };
     match message {
         Value::Array(members) => {
@@ -65,10 +65,10 @@ pub async fn post(
                 message::check_batch(&members),
                 gateway
                     .rate
-                    .count(&visit.account, members.len().saturating_sub(1)),
+                    .count(&requester.account, members.len().saturating_sub(1)),
             ) {
                 (Err(reply), _) => bad(reply),
-                (_, Err(exceeded)) => visit.too_many(&exceeded),
+                (_, Err(exceeded)) => requester.too_many(&exceeded),
                 _ => batch(&gateway, &caller, &headers, members).await,
             }
         }
@@ -78,7 +78,7 @@ pub async fn post(
 
 async fn initialize(
     gateway: &Arc<Gateway>,
-    visit: &Visit,
+    requester: &Requester,
     headers: HeaderMap,
     message: Value,
 ) -> Response {
@@ -90,9 +90,9 @@ async fn initialize(
     };
     let connection: Map<_, _> = headers.keys().filter_map(field).collect();
     if gateway.toolbox.server.stateless && connection.is_empty() {
-        return answer(gateway, &visit.caller(true), headers, message).await;
+        return answer(gateway, &requester.caller(true), headers, message).await;
     }
-    let (caller, id) = (visit.caller(false), message["id"].clone());
+    let (caller, id) = (requester.caller(false), message["id"].clone());
     if !connection.is_empty()
         && let Err(error) = gateway.call(&caller, "connect_database", connection).await
     {
@@ -225,8 +225,8 @@ async fn answer(
 }
 
 pub async fn delete(
-    State(gateway): Shared,
-    visit: Visit,
+    State(gateway): GatewayState,
+    requester: Requester,
     headers: HeaderMap,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
@@ -240,7 +240,7 @@ pub async fn delete(
             "Name the session in Mcp-Session-Id.",
         );
     };
-    let Some(caller) = visit.session(&gateway, name) else {
+    let Some(caller) = requester.session(&gateway, name) else {
         return rpc_failure(
             StatusCode::NOT_FOUND,
             &Value::Null,

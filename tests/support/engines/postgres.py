@@ -19,7 +19,8 @@ class Postgres(Server):
         run([find_program("initdb"), "-D", self.folder / "data", "-U", self.user, *options], user=self.system_user)
 
     def command(self) -> list[str]:
-        settings = [f"listen_addresses={self.host}", f"port={self.port}", "unix_socket_directories=", "fsync=off"]
+        settings = [f"listen_addresses={self.host}", f"port={self.port}", "fsync=off"]
+        settings += [f"unix_socket_directories={self.folder}"]
         settings += ["timezone=UTC", "max_connections=200"]
         return [find_program("postgres"), "-D", str(self.folder / "data"), *(f"--{line}" for line in settings)]
 

@@ -14,7 +14,7 @@ use crate::source::{Query, Session, Source, ToolCall};
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 /// A connected source that can only read, and sends a caller's SQL as written.
-pub struct Patient {
+pub struct ProbeTarget {
     pub source: Arc<Source>,
     pub settled: Arc<Settled>,
     /// The operator's, which `source` runs without.
@@ -22,8 +22,8 @@ pub struct Patient {
     session: Arc<Session>,
 }
 
-impl Patient {
-    pub fn admit(settings: &SourceSettings) -> Result<Self> {
+impl ProbeTarget {
+    pub fn connect(settings: &SourceSettings) -> Result<Self> {
         // The demo's database has yet to be filled.
         let permissions = if settings.endpoint.create {
             settings.permissions
@@ -61,13 +61,13 @@ impl Patient {
         self.settled.profile.language == Language::Sql
     }
 
-    pub fn work(&self) -> ToolCall {
+    pub fn tool_call(&self) -> ToolCall {
         ToolCall::new(self.session.clone(), self.source.settings.limits.timeout)
     }
 
     /// The first cell of a query's one row. With `fit`, the query is fitted to the dialect.
     pub fn value(&self, text: &str, fit: bool) -> Result<Option<Value>> {
-        let (work, mut result) = (self.work(), Rows::default());
+        let (work, mut result) = (self.tool_call(), Rows::default());
         let outcome = self.source.query(
             &work,
             &Query {
@@ -78,18 +78,16 @@ impl Patient {
             &mut result,
         );
         work.call.return_connections();
-        outcome.map(|_| {
-            result
-                .rows
-                .pop()
-                .filter(|_| result.rows.is_empty())
-                .and_then(|row| row.into_iter().next())
-        })
+        outcome?;
+        match result.rows.as_slice() {
+            [only] => Ok(only.first().cloned()),
+            _ => Ok(None),
+        }
     }
 
     /// How many tables are listed, and one to look at.
     pub fn sample(&self) -> Result<(usize, Option<TableName>)> {
-        let work = self.work();
+        let work = self.tool_call();
         let tables = self.source.tables(&work.call)?;
         let listing = tables.listing()?;
         let visible = tables.visible(&listing);
@@ -100,7 +98,7 @@ impl Patient {
     }
 }
 
-impl Drop for Patient {
+impl Drop for ProbeTarget {
     fn drop(&mut self) {
         self.source.pool.close(CLOSING_TIME);
     }

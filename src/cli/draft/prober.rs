@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use toml::{Table, Value as Toml};
 
 use crate::bridge::{CatalogPart, Fetch, Rows};
-use crate::cli::doctor::Patient;
+use crate::cli::doctor::ProbeTarget;
 use crate::language::sql::probes;
 use crate::language::{Blanks, Runnable};
 use crate::model::{Error, Result, Value};
@@ -20,7 +20,7 @@ use crate::profile::syntax::Syntax;
 use crate::profile::{Profile, ProfileSql, parse_toml};
 
 /// A parent may be wrong about this many operations.
-const MOST_MISFITS: usize = 6;
+const MOST_WRONG_OPERATIONS: usize = 6;
 
 #[derive(Deserialize)]
 struct Trials {
@@ -32,8 +32,8 @@ struct Trials {
     spell: HashMap<String, Vec<Spelling>>,
 }
 
-pub struct Interview<'a> {
-    patient: &'a Patient,
+pub struct Prober<'a> {
+    target: &'a ProbeTarget,
     trials: Trials,
     dual: String,
     /// Many profiles spell an operation alike.
@@ -46,24 +46,32 @@ fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
         .map_err(|error| Error::internal(error.to_string()))
 }
 
+fn table_unless_empty(key: &str, list: Vec<impl Into<Toml>>) -> Table {
+    let mut table = Table::new();
+    if !list.is_empty() {
+        table.insert(key.to_owned(), list.into());
+    }
+    table
+}
+
 fn text_of(value: impl serde::Serialize) -> Toml {
     Toml::try_from(value).unwrap_or_else(|_| "".into())
 }
 
-impl<'a> Interview<'a> {
-    pub fn new(patient: &'a Patient) -> Result<Self> {
+impl<'a> Prober<'a> {
+    pub fn new(target: &'a ProbeTarget) -> Result<Self> {
         let trials: Trials = parse_toml("trials.toml", include_str!("trials.toml"))?;
         let duals = trials.duals.clone();
-        let mut interview = Self {
-            patient,
+        let mut prober = Self {
+            target,
             trials,
             dual: String::new(),
             answers: RefCell::default(),
         };
         for dual in duals {
-            interview.dual = dual;
-            if interview.holds("SELECT 1{from}", "1")? {
-                return Ok(interview);
+            prober.dual = dual;
+            if prober.holds("SELECT 1{from}", "1")? {
+                return Ok(prober);
             }
         }
         Err(Error::setup(
@@ -74,8 +82,8 @@ impl<'a> Interview<'a> {
     /// The inner error is the database's refusal. Some of these queries are about how it reads text, which the
     /// guard must know beforehand, so they run as a profile's own SQL does.
     fn run(&self, statement: &Runnable) -> Result<Result<Rows>> {
-        let (work, mut rows) = (self.patient.work(), Rows::default());
-        let mut lease = self.patient.source.pool.borrow(&work.call)?;
+        let (work, mut rows) = (self.target.tool_call(), Rows::default());
+        let mut lease = self.target.source.pool.borrow(&work.call)?;
         lease.enter(Mode::Read)?;
         Ok(lease
             .run(&work.call, statement, Fetch::default(), &mut rows)
@@ -106,10 +114,10 @@ impl<'a> Interview<'a> {
                 .query(&text)?
                 .map(|result| result.rows)
                 .unwrap_or_default();
-            let only = rows
-                .first()
-                .filter(|_| rows.len() == 1)
-                .and_then(|row| row.first().cloned());
+            let only = match rows.as_slice() {
+                [only] => only.first().cloned(),
+                _ => None,
+            };
             self.answers.borrow_mut().insert(text.clone(), only);
         }
         Ok(self.answers.borrow()[&text]
@@ -131,7 +139,7 @@ impl<'a> Interview<'a> {
     }
 
     /// How many of a profile's operations are wrong here, if it is near enough to be a parent.
-    pub fn misfits(&self, profile: &Profile) -> Result<Option<usize>> {
+    pub fn wrong_operations(&self, profile: &Profile) -> Result<Option<usize>> {
         let Some(tables) = profile
             .metadata
             .tables
@@ -143,14 +151,14 @@ impl<'a> Interview<'a> {
         if !self.gives_rows(profile, tables, Blanks::default())? {
             return Ok(None);
         }
-        let mut misfits = 0;
+        let mut wrong_operations = 0;
         for operation in probes::operations() {
-            misfits += usize::from(self.spells(profile, operation)? == Some(false));
-            if misfits > MOST_MISFITS {
+            wrong_operations += usize::from(self.spells(profile, operation)? == Some(false));
+            if wrong_operations > MOST_WRONG_OPERATIONS {
                 return Ok(None);
             }
         }
-        Ok(Some(misfits))
+        Ok(Some(wrong_operations))
     }
 
     pub fn syntax(&self, parent: &Syntax) -> Result<Table> {
@@ -218,7 +226,11 @@ impl<'a> Interview<'a> {
             .chain(trials)
         {
             if self.holds(query, "3")? {
-                return Ok((!is_inherited(name)).then(|| name.as_str().into()));
+                return Ok(if is_inherited(name) {
+                    None
+                } else {
+                    Some(name.as_str().into())
+                });
             }
         }
         Ok(None)
@@ -226,17 +238,15 @@ impl<'a> Interview<'a> {
 
     pub fn dialect(&self, parent: &Profile) -> Result<Table> {
         let (dialect, mut keys) = (&parent.dialect, Table::new());
-        keys.extend(
-            (dialect.dual != self.dual).then(|| ("dual".to_owned(), self.dual.as_str().into())),
-        );
-        keys.extend(
-            self.choice(&self.trials.paging, text_of(dialect.paging))?
-                .map(|style| ("paging".into(), style)),
-        );
-        keys.extend(
-            self.choice(&self.trials.booleans, text_of(dialect.booleans))?
-                .map(|kind| ("booleans".into(), kind)),
-        );
+        if dialect.dual != self.dual {
+            keys.insert("dual".into(), self.dual.as_str().into());
+        }
+        if let Some(style) = self.choice(&self.trials.paging, text_of(dialect.paging))? {
+            keys.insert("paging".into(), style);
+        }
+        if let Some(kind) = self.choice(&self.trials.booleans, text_of(dialect.booleans))? {
+            keys.insert("booleans".into(), kind);
+        }
         let (mut also, mut lacks) = (Vec::new(), Vec::new());
         for (idiom, (query, answer)) in &self.trials.idioms {
             match (self.holds(query, answer)?, probes::takes(parent, idiom)) {
@@ -259,17 +269,20 @@ impl<'a> Interview<'a> {
         let (mut draft, mut keys) = (parent.clone(), Table::new());
         draft.dialect.dual.clone_from(&self.dual);
         for operation in probes::operations() {
-            let fares = self.spells(&draft, operation)?;
-            if fares == Some(true) {
+            let is_right = self.spells(&draft, operation)?;
+            if is_right == Some(true) {
                 continue;
             }
-            // A format's codes differ too, and without them its fields are computed.
-            let borrows = !matches!(operation, "format_date" | "parse_date");
             let own = self.trials.spell.get(operation).into_iter().flatten();
-            let known = others
-                .iter()
-                .filter_map(|other| other.dialect.spell.get(operation));
-            let mut known: Vec<_> = known.filter(|_| borrows).collect();
+            let mut known = Vec::new();
+            // Another engine's date format has other codes too, so its spelling cannot be borrowed.
+            if !matches!(operation, "format_date" | "parse_date") {
+                known.extend(
+                    others
+                        .iter()
+                        .filter_map(|other| other.dialect.spell.get(operation)),
+                );
+            }
             known.sort_by_key(|spelling| text_of(spelling).to_string().len());
             let mut found = None;
             for candidate in own.chain(known) {
@@ -282,9 +295,11 @@ impl<'a> Interview<'a> {
                     break;
                 }
             }
-            let is_new = found.is_some() || fares.is_some();
+            let is_new = found.is_some() || is_right.is_some();
             let spelling = found.unwrap_or(Spelling::Always(String::new()));
-            keys.extend(is_new.then(|| (operation.to_owned(), text_of(&spelling))));
+            if is_new {
+                keys.insert(operation.to_owned(), text_of(&spelling));
+            }
             draft.dialect.spell.insert(operation.into(), spelling);
         }
         Ok(keys)
@@ -305,8 +320,8 @@ impl<'a> Interview<'a> {
 
     /// Listed schemas that look like the database's own.
     fn system_schemas(&self) -> Table {
-        let work = self.patient.work();
-        let Ok(tables) = self.patient.source.tables(&work.call) else {
+        let work = self.target.tool_call();
+        let Ok(tables) = self.target.source.tables(&work.call) else {
             return Table::new();
         };
         let Ok(listing) = tables.listing() else {
@@ -321,17 +336,17 @@ impl<'a> Interview<'a> {
             .into_iter()
             .filter(|schema| schema.to_lowercase().starts_with("sys"))
             .collect();
-        Table::from_iter((!own.is_empty()).then(|| ("hidden_schemas".to_owned(), own.into())))
+        table_unless_empty("hidden_schemas", own)
     }
 
     /// Catalog queries of other profiles, for the parts that the parent's steps cannot read.
     pub fn metadata(&self, others: &[Profile]) -> Result<Table> {
-        let sample = self.patient.sample().ok().and_then(|(_, table)| table);
+        let sample = self.target.sample().ok().and_then(|(_, table)| table);
         let reports = self
-            .patient
+            .target
             .source
             .catalog
-            .try_steps(&self.patient.work().call, sample.as_ref())?;
+            .try_steps(&self.target.tool_call().call, sample.as_ref())?;
         let mut keys = self.system_schemas();
         for (part, key) in [
             (CatalogPart::Tables, "tables"),
@@ -342,7 +357,7 @@ impl<'a> Interview<'a> {
             }) {
                 continue;
             }
-            let schema = Some(self.patient.settled.default_schema.as_str())
+            let schema = Some(self.target.settled.default_schema.as_str())
                 .filter(|schema| !schema.is_empty());
             let steps = |other: &'_ Profile| {
                 let steps = if part == CatalogPart::Tables {
@@ -357,7 +372,7 @@ impl<'a> Interview<'a> {
             };
             for step in others.iter().flat_map(steps) {
                 if self.gives_rows(
-                    &self.patient.settled.profile,
+                    &self.target.settled.profile,
                     &step,
                     Blanks {
                         schema,
@@ -367,10 +382,7 @@ impl<'a> Interview<'a> {
                     let mut own = Table::from_iter(
                         step.sql.map(|sql| ("sql".to_owned(), sql.as_str().into())),
                     );
-                    own.extend(
-                        (!step.labels.is_empty())
-                            .then(|| ("labels".to_owned(), step.labels.into())),
-                    );
+                    own.extend(table_unless_empty("labels", step.labels));
                     keys.insert(key.into(), vec![own].into());
                     break;
                 }
@@ -412,18 +424,14 @@ impl<'a> Interview<'a> {
                 rules.push(rule);
             }
         }
-        Ok(Table::from_iter(
-            (!rules.is_empty()).then(|| ("unknown_name".to_owned(), rules.into())),
-        ))
+        Ok(table_unless_empty("unknown_name", rules))
     }
 
     pub fn session(&self, parent: &Profile) -> Table {
-        Table::from_iter(
-            parent
-                .session
-                .ping
-                .is_none()
-                .then(|| ("ping".to_owned(), self.filled("SELECT 1{from}").into())),
-        )
+        let mut keys = Table::new();
+        if parent.session.ping.is_none() {
+            keys.insert("ping".into(), self.filled("SELECT 1{from}").into());
+        }
+        keys
     }
 }

@@ -1,11 +1,14 @@
 package anydb;
 
+import java.sql.Driver;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.function.Function;
 
 /** One connection's end of the wire: `apply` answers a request, and `run` cancels from another thread. */
-public final class Session implements Function<byte[], byte[]>, Runnable {
+public final class Dispatcher implements Function<byte[], byte[]>, Runnable {
     // The operations, as in src/bridge/jdbc/wire.rs.
     private static final int CONNECT = 0;
     private static final int EXECUTE = 1;
@@ -18,12 +21,23 @@ public final class Session implements Function<byte[], byte[]>, Runnable {
     private static final int COMMIT = 8;
     private static final int ROLLBACK = 9;
     private static final int CLOSE = 10;
+    private static final int FIND_DRIVER = 11;
+    private static final int LIST_PARAMS = 12;
+    private static final int TRUST_STORE = 13;
+    private static final int KEY_STORE = 14;
+    private static final int REGISTER_SOCKET = 15;
+    private static final int NEXT_RESULT = 16;
+    private static final int BIT_FACTS = 17;
 
     private static final int BATCH_BYTES = 64 * 1024;
 
     private volatile ClassLoader loader;
     private volatile Backend backend;
     private Backend.Result result;
+    // What findDriver chose. An adaptor has no JDBC driver.
+    private Driver driver;
+    private String className;
+    private String url;
 
     @Override
     public byte[] apply(byte[] request) {
@@ -48,6 +62,21 @@ public final class Session implements Function<byte[], byte[]>, Runnable {
     private void answer(Request request, Reply reply) throws Exception {
         int operation = request.number();
         switch (operation) {
+            case FIND_DRIVER:
+                findDriver(request, reply);
+                break;
+            case LIST_PARAMS:
+                reply.texts(Drivers.propertyNames(driver, url));
+                break;
+            case TRUST_STORE:
+                reply.value(KeyStores.trustStore(request.text())).value(KeyStores.PASSWORD);
+                break;
+            case KEY_STORE:
+                reply.value(KeyStores.keyStore(request.text(), (byte[]) request.value())).value(KeyStores.PASSWORD);
+                break;
+            case REGISTER_SOCKET:
+                reply.number(UnixSockets.register(request.text()));
+                break;
             case CONNECT:
                 connect(request, reply);
                 break;
@@ -60,10 +89,18 @@ public final class Session implements Function<byte[], byte[]>, Runnable {
             case FETCH:
                 fetch(request, reply);
                 break;
+            case BIT_FACTS:
+                result.describeBits(request.number(), reply);
+                break;
+            case NEXT_RESULT:
+                if (result.nextResult()) {
+                    open(result, reply);
+                } else {
+                    reply.number(0);
+                }
+                break;
             case FINISH:
-                Backend.Result finishing = result;
-                result = null;
-                reply.number(finishing == null ? -1 : finishing.finish());
+                finish(request.flag(), reply);
                 break;
             case CURRENT_SCHEMA:
                 reply.value(backend.currentSchema());
@@ -90,30 +127,51 @@ public final class Session implements Function<byte[], byte[]>, Runnable {
         }
     }
 
-    /** Connects by the first of the request's ways for which the jars hold a driver. */
-    private void connect(Request request, Reply reply) throws Exception {
+    /** Takes the first candidate for which the jars hold a driver, and writes its position and class. */
+    private void findDriver(Request request, Reply reply) throws Exception {
         loader = Drivers.loader(request.list());
         Thread.currentThread().setContextClassLoader(loader);
-        int timeoutSeconds = request.number();
         for (Map.Entry<Object, Object> property : request.pairs().entrySet()) {
             System.getProperties().putIfAbsent(property.getKey(), property.getValue());
         }
-        int ways = request.number();
-        for (int way = 0; way < ways; way++) {
-            String className = request.text();
-            backend = Adaptor.isNamed(className)
-                    ? Adaptor.open(loader, className, request.text(), request.pairs())
-                    : JdbcBackend.open(loader, className, request.text(), request.pairs(), timeoutSeconds);
-            if (backend != null) {
-                reply.number(way);
-                for (String fact : backend.describe()) {
-                    reply.value(fact);
-                }
-                reply.value(backend.driverClass());
+        int candidates = request.number();
+        for (int position = 0; position < candidates; position++) {
+            className = request.text();
+            url = request.text();
+            if (Adaptor.isNamed(className)) {
+                reply.number(position).value(className);
+                return;
+            }
+            driver = Drivers.find(loader, className, url);
+            if (driver != null) {
+                reply.number(position).value(driver.getClass().getName());
                 return;
             }
         }
         reply.number(-1).value(Drivers.names(loader));
+    }
+
+    private void connect(Request request, Reply reply) throws Exception {
+        int timeoutSeconds = request.number();
+        Properties properties = request.pairs();
+        backend = driver == null
+                ? Adaptor.open(loader, className, url, properties)
+                : JdbcBackend.open(driver, url, properties, timeoutSeconds);
+        for (String fact : backend.describe()) {
+            reply.value(fact);
+        }
+        reply.value(backend.driverClass());
+    }
+
+    /** Writes the number of rows changed, and the warnings. */
+    private void finish(boolean wantsWarnings, Reply reply) throws Exception {
+        Backend.Result finishing = result;
+        result = null;
+        List<String> warnings = new ArrayList<>();
+        if (finishing != null && wantsWarnings) {
+            finishing.collectWarnings(warnings);
+        }
+        reply.number(finishing == null ? -1 : finishing.finish()).texts(warnings);
     }
 
     private void open(Backend.Result opened, Reply reply) throws Exception {

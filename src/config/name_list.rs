@@ -1,0 +1,42 @@
+//! Reads `--mask` and `--tables` as people type and paste them. A name that is misread protects nothing.
+
+const SEPARATORS: [char; 7] = [',', ';', '，', '；', '、', '\n', '\r'];
+const QUOTES: [char; 7] = ['\'', '“', '”', '‘', '’', '「', '」'];
+const INVISIBLE: [char; 5] = ['\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}'];
+
+/// Each dotted name, in ASCII punctuation and without the quotes around it.
+pub(super) fn names(items: &[String]) -> Vec<String> {
+    let mut names = Vec::new();
+    for item in items.iter().flat_map(|list| list.split(SEPARATORS)) {
+        let item = item
+            .replace(INVISIBLE, "")
+            .replace(['．', '。'], ".")
+            .replace('＊', "*");
+        let is_padding = |c: char| c.is_whitespace() || QUOTES.contains(&c);
+        let parts: Vec<_> = item
+            .split('.')
+            .map(|part| part.trim_matches(is_padding))
+            .collect();
+        if parts != [""] {
+            names.push(parts.join("."));
+        }
+    }
+    names
+}
+
+/// `a.b c.d` can be two masks, or the column `d` of the table `b c`. Both readings apply.
+pub(super) fn masks(items: &[String]) -> Vec<String> {
+    let mut masks = Vec::new();
+    for name in names(items) {
+        let words: Vec<_> = name.split_whitespace().map(str::to_owned).collect();
+        if words.len() == 1 || !words.iter().all(|word| word.contains('.')) {
+            masks.push(name);
+            continue;
+        }
+        masks.extend(names(&words));
+        if name.split('.').count() <= 3 {
+            masks.push(name);
+        }
+    }
+    masks
+}
