@@ -9,6 +9,7 @@ from support import ENGINES, Client
 from support.idioms import CASES, comparable
 
 collect_ignore = [] if os.environ.get("ANYDB_TEST_FULL") else ["full"]
+collect_ignore += [] if os.environ.get("ANYDB_SERVER") else ["server"]
 
 
 def pytest_generate_tests(metafunc):

@@ -87,9 +87,14 @@ def check(client: Client, right_rows: dict[Case, list[list[Cell]]], name: str) -
     listed = {case: kind for kind, cases in read_cases("idioms")["known"].get(name, {}).items() for case in cases}
     outcomes = {case.name: outcome(client, case.sql, right_rows[case]) for case in CASES}
     print(name, dict(Counter(kind for kind, _ in outcomes.values())))
+    judge(outcomes, listed)
+
+
+def judge(outcomes: dict[str, tuple[str, str]], listed: dict[str, str]) -> None:
+    """Fails unless each case is right or has its listed outcome. A stale entry of the list fails too."""
     faults = [f"no such case: {case}" for case in listed.keys() - outcomes.keys()]
     faults += [
-        f"{name}: {kind}, not {listed.get(case, 'right')}: {case}\n    {detail}"
+        f"{kind}, not {listed.get(case, 'right')}: {case}\n    {detail}"
         for case, (kind, detail) in outcomes.items()
         if kind != listed.get(case, "right")
     ]

@@ -40,8 +40,11 @@ class Owner:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd="/")
 
     def run(self, url: str, user: str, password: str, script: str) -> list[list[str | None]]:
-        assert self._process.stdin and self._process.stdout
         statements = [statement.strip() for statement in STATEMENT.findall(script) if statement.strip()]
+        return self.execute(url, user, password, statements)
+
+    def execute(self, url: str, user: str, password: str, statements: Sequence[str]) -> list[list[str | None]]:
+        assert self._process.stdin and self._process.stdout
         fields = [base64.b64encode(field.encode()) for field in (url, user, password, *statements)]
         self._process.stdin.write(b" ".join(fields) + b"\n")
         self._process.stdin.flush()

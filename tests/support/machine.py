@@ -49,7 +49,7 @@ def listed_jar(artifact: str) -> Path:
 
 
 def conda_program(package: str, name: str) -> str:
-    program = CACHE / "conda" / package / "bin" / name
+    program = (CACHE / "conda" / package).resolve() / "bin" / name
     return str(program) if program.exists() else pytest.skip(f"{package} is not installed; run scripts/setup --tests")
 
 

@@ -11,18 +11,21 @@ class Postgres(Server):
     refuses_root = True
     stop_signal = signal.SIGINT  # the fast shutdown, which does not wait for clients
 
+    def program(self, name: str) -> str:
+        return find_program(name)
+
     def install(self) -> None:
         secret = self.folder / "password"
         secret.write_text(self.password)
         secret.chmod(0o644)
         options = ["--auth=scram-sha-256", f"--pwfile={secret}", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        run([find_program("initdb"), "-D", self.folder / "data", "-U", self.user, *options], user=self.system_user)
+        run([self.program("initdb"), "-D", self.folder / "data", "-U", self.user, *options], user=self.system_user)
 
     def command(self) -> list[str]:
         settings = [f"listen_addresses={self.host}", f"port={self.port}", "fsync=off"]
         settings += [f"unix_socket_directories={self.folder}"]
         settings += ["timezone=UTC", "max_connections=200"]
-        return [find_program("postgres"), "-D", str(self.folder / "data"), *(f"--{line}" for line in settings)]
+        return [self.program("postgres"), "-D", str(self.folder / "data"), *(f"--{line}" for line in settings)]
 
     def is_ready(self) -> bool:
         try:
