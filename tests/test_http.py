@@ -6,6 +6,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import time
 
 import mcp
 import pytest
@@ -88,30 +89,45 @@ def test_the_stateless_revision(open_server):
     assert (mismatch.status, mismatch.json["error"]["code"]) == (400, -32020)
 
 
-@pytest.mark.parametrize("by_message", [True, False])
-def test_a_cancel_or_a_closed_stream_stops_the_query(open_server, engine, by_message):
-    def running():
-        return engine("postgres").shop.rows("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+def is_asleep(engine):
+    return bool(engine("postgres").shop.rows("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
 
-    session, connection = open_server.open_session(), open_server.connection()
-    call = {
-        "jsonrpc": "2.0",
-        "id": 9,
-        "method": "tools/call",
-        "params": {"name": "execute_query", "arguments": {"query": "SELECT pg_sleep(100)"}},
-    }
-    connection.request("POST", "/mcp", json.dumps(call), {"mcp-session-id": session["mcp_session_id"]})
-    wait_until(running, "the query to start")
-    if by_message:
-        open_server.fetch(
-            "POST",
-            "/mcp",
-            {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 9}},
-            **session,
-        )
+
+def begin_sleep(server, engine, headers, meta):
+    params = {"name": "execute_query", "arguments": {"query": "SELECT pg_sleep(100)"}, "_meta": meta}
+    connection = server.connection()
+    connection.request(
+        "POST", "/mcp", json.dumps({"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": params}), headers
+    )
+    wait_until(lambda: is_asleep(engine), "the query to start")
+    return connection
+
+
+@pytest.mark.parametrize("caller", ["waits", "disconnects", "leaves its stream"])
+def test_under_older_revisions_only_a_message_cancels(open_server, engine, caller):
+    session = open_server.open_session()
+    meta = {"progressToken": 1} if caller == "leaves its stream" else {}
+    connection = begin_sleep(open_server, engine, {"mcp-session-id": session["mcp_session_id"]}, meta)
+    if caller == "leaves its stream":
+        with connection.getresponse() as stream:
+            assert stream.headers["content-type"] == "text/event-stream"
+    if caller != "waits":
+        connection.close()
+        time.sleep(0.5)
+        assert is_asleep(engine)
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 9}}
+    open_server.fetch("POST", "/mcp", cancel, **session)
+    if caller == "waits":
         assert "cancelled" in connection.getresponse().read().decode()
-    connection.close()
-    wait_until(lambda: not running(), "the query to stop", 20)
+        connection.close()
+    wait_until(lambda: not is_asleep(engine), "the query to stop", 20)
+
+
+def test_under_the_stateless_revision_a_disconnect_cancels(open_server, engine):
+    headers = {"mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": "execute_query"}
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    begin_sleep(open_server, engine, headers, meta).close()
+    wait_until(lambda: not is_asleep(engine), "the query to stop", 20)
 
 
 def test_sse(open_server):
@@ -149,7 +165,9 @@ def test_websocket(team):
 
 def test_keys_limit_sources_and_permissions(team):
     server, audit = team
-    assert [server.rpc("ping", **key).status for key in ({}, {"x_api_key": "wrong"}, ADMIN)] == [401, 403, 200]
+    assert [server.rpc("ping", **key).status for key in ({}, {"x_api_key": "wrong"}, ADMIN)] == [401, 401, 200]
+    assert "invalid_token" in server.rpc("ping", x_api_key="wrong").headers["www-authenticate"]
+    assert [server.fetch("GET", path, x_api_key="wrong").status for path in ("/sse", "/api/tables")] == [401, 403]
     assert [server.fetch("GET", path).status for path in ("/api/health", "/api/info", "/metrics")] == [200, 200, 401]
     assert (
         server.tool("execute_query", ADMIN, source="hr", query="DELETE FROM orders WHERE id = 1")["affectedRows"] == 1

@@ -23,6 +23,7 @@ use crate::tools::Caller;
 use crate::transport::LARGEST_MESSAGE;
 
 const OPEN_PATHS: [&str; 3] = ["/health", "/api/health", "/api/info"];
+const MCP_PATHS: [&str; 4] = ["/mcp", "/mcp/", "/sse", "/sse/message"];
 const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 pub const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -109,6 +110,13 @@ async fn check(
         address: peer.ip(),
     };
     let refuse = |status, code, message: &str| Box::new(requester.failure(status, code, message));
+    let challenge = |scheme, message: &str| {
+        let mut refusal = refuse(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", message);
+        refusal
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
+        refusal
+    };
 
     let host = header_text(&parts.headers, header::HOST).unwrap_or_default();
     let is_open = OPEN_PATHS.contains(&parts.uri.path());
@@ -139,18 +147,16 @@ async fn check(
         if !settings.keys.is_empty() && presented.is_none() {
             let message =
                 "A key is needed. Send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`.";
-            let mut refusal = refuse(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", message);
-            refusal
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-            return Err(refusal);
+            return Err(challenge("Bearer", message));
         }
         if !settings.keys.is_empty() && requester.key.is_none() {
-            return Err(refuse(
-                StatusCode::FORBIDDEN,
-                "FORBIDDEN",
-                "The key is not valid. Ask the operator for one.",
-            ));
+            let message = "The key is not valid. Ask the operator for one.";
+            // MCP requires 401 for a wrong key. REST callers rely on 403.
+            return Err(if MCP_PATHS.contains(&parts.uri.path()) {
+                challenge("Bearer error=\"invalid_token\"", message)
+            } else {
+                refuse(StatusCode::FORBIDDEN, "FORBIDDEN", message)
+            });
         }
     }
 

@@ -9,6 +9,7 @@ use axum::extract::{Query, State};
 use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
+use futures::channel::{mpsc, oneshot};
 use rmcp::model::ErrorCode;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -23,6 +24,8 @@ use crate::tools::Caller;
 use crate::transport::handler::Handler;
 use crate::transport::message;
 
+/// Revisions of MCP are dates, which sort as text.
+const FIRST_CANCELLED_BY_DISCONNECT: &str = "2026-07-28";
 const NO_SESSION: &str =
     "That session has ended, or is not this key's. Send `initialize` to start a new one.";
 
@@ -59,6 +62,22 @@ pub async fn post(
         }
         None => requester.caller(true),
     };
+    let cancels = is_cancelled_by_disconnect(&headers, &message);
+    let reply = reply(gateway, requester, caller, headers, message);
+    if cancels {
+        reply.await
+    } else {
+        detached(reply).await
+    }
+}
+
+async fn reply(
+    gateway: Arc<Gateway>,
+    requester: Requester,
+    caller: Arc<Caller>,
+    headers: HeaderMap,
+    message: Value,
+) -> Response {
     match message {
         Value::Array(members) => {
             match (
@@ -67,13 +86,47 @@ pub async fn post(
                     .rate
                     .count(&requester.account, members.len().saturating_sub(1)),
             ) {
-                (Err(reply), _) => bad(reply),
+                (Err(reply), _) => (StatusCode::BAD_REQUEST, Json(reply)).into_response(),
                 (_, Err(exceeded)) => requester.too_many(&exceeded),
                 _ => batch(&gateway, &caller, &headers, members).await,
             }
         }
         single => answer(&gateway, &caller, headers, single).await,
     }
+}
+
+/// Under older revisions only `notifications/cancelled` cancels, since a connection can drop by accident.
+fn is_cancelled_by_disconnect(headers: &HeaderMap, message: &Value) -> bool {
+    let in_message = message["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str();
+    in_message
+        .or(header_text(headers, "mcp-protocol-version"))
+        .is_some_and(|revision| revision >= FIRST_CANCELLED_BY_DISCONNECT)
+}
+
+/// Runs a request to its end, even if the client stops waiting for the reply.
+async fn detached(reply: impl Future<Output = Response> + Send + 'static) -> Response {
+    let (sender, receiver) = oneshot::channel();
+    tokio::spawn(async move {
+        let response = reply.await;
+        if !is_event_stream(&response) {
+            let _ = sender.send(response);
+            return;
+        }
+        let (parts, body) = response.into_parts();
+        let (relay, relayed) = mpsc::unbounded();
+        let _ = sender.send(Response::from_parts(parts, Body::from_stream(relayed)));
+        let mut events = body.into_data_stream();
+        while let Some(event) = events.next().await {
+            let _ = relay.unbounded_send(event);
+        }
+    });
+    receiver
+        .await
+        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    header_text(response.headers(), header::CONTENT_TYPE) == Some("text/event-stream")
 }
 
 async fn initialize(
@@ -217,7 +270,7 @@ async fn answer(
     let mut request = Request::new(Body::from(message.to_string()));
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
     let response = service.handle(request).await.map(Body::new);
-    if header_text(response.headers(), header::CONTENT_TYPE) != Some("text/event-stream") {
+    if !is_event_stream(&response) {
         return response;
     }
     // The stream owns the entry, so that the request can be cancelled until its last event.
