@@ -197,3 +197,10 @@ def test_a_broken_view_costs_only_itself(target, start, count):
     assert tables.pop("stale")["warnings"] and len(tables) == count
     assert all(table["columns"] and "warnings" not in table for table in tables.values())
     assert client.call("search_schema", query="kept")["tables"]
+
+
+@pytest.mark.targets("mariadb-odbc")
+def test_a_sequence_is_no_table(target, start):
+    target = target.fresh()
+    target.run("CREATE SEQUENCE tickets; CREATE TABLE seats (id INT)")
+    assert [table["name"] for table in start(*target.flags()).call("list_tables")["tables"]] == ["seats"]

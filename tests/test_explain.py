@@ -35,3 +35,12 @@ def test_nothing_is_run(client, target):
     ]:
         with pytest.raises(ToolError):
             client.call("explain_query", query=query)
+
+
+@pytest.mark.targets("h2")
+def test_a_profile_can_have_parameters_written_into_the_plans_query(target, start, tmp_path):
+    (tmp_path / "h2.toml").write_text('extends = "h2"\nexplain.inline_params = true')
+    client = start(*target.flags(profile_dir=tmp_path))
+    query = "SELECT id FROM orders WHERE note = ? AND id > 1 -?"
+    plan = " ".join(client.call("explain_query", query=query, params=["O'Neil'; --", -40])["plan"])
+    assert "'O''Neil''; --'" in plan and "> 41" in plan

@@ -36,6 +36,8 @@ pub struct Jdbc {
     pub no_timer: bool,
     /// Whether to cancel a read whose unwanted rows the driver would otherwise fetch when closing it.
     pub cancel_unread: bool,
+    /// Leaves `setMaxRows` uncalled, where it would also cut the rows that a statement works on.
+    pub no_max_rows: bool,
     /// Whether to take a decimal as the driver's text, where its `BigDecimal` has another scale.
     pub text_decimals: bool,
     /// The properties for anydb's TLS settings.

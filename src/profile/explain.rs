@@ -12,6 +12,8 @@ pub struct Explain {
     pub prefix: Option<ProfileSql>,
     /// A statement that puts the connection in a mode where queries are only planned.
     pub before: Option<ProfileSql>,
+    /// Writes parameters into the text, where the engine gives no plan for a prepared statement.
+    pub inline_params: bool,
     /// A query that reads the plan, where the engine writes it to a table of its own.
     pub read: Option<ProfileSql>,
     /// The plan's columns that are worth showing; all if left out.

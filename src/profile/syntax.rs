@@ -24,7 +24,9 @@ pub struct Syntax {
     pub bracket_names: Option<bool>,
     /// Whether a backslash escapes the next character of a string.
     pub backslash_escapes: Option<bool>,
-    /// Whether it does so in a quoted name too.
+    /// Whether a string's own quote needs that backslash, because two quotes would join two strings.
+    pub backslash_quotes: bool,
+    /// Whether a backslash escapes in a quoted name too.
     pub backslash_in_names: bool,
     /// Whether it does so in `E'text'`.
     pub escape_strings: bool,
@@ -111,6 +113,8 @@ pub struct Workarounds {
     pub lower_limit: bool,
     /// A prepared statement needs `??` for a `?` that is no parameter.
     pub double_question_marks: bool,
+    /// The driver pastes a bound string into the text with its backslashes as they are.
+    pub double_bound_backslashes: bool,
     /// Functions that take any type. The driver binds text with no type, so there a marker needs a
     /// cast.
     pub untyped_functions: Vec<String>,

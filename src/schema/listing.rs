@@ -20,6 +20,10 @@ impl Collector for Vec<TableEntry> {
 
     fn add(&mut self, name: TableName, record: &Record<'_>) {
         let kind = record.text("table_type").unwrap_or_default().to_lowercase();
+        // Some catalogs list sequences among their tables.
+        if kind == "sequence" {
+            return;
+        }
         let partition_of = record.string("parent_table").map(|parent| {
             let schema = record.string("parent_schema");
             TableName::new(schema.unwrap_or_else(|| name.schema.clone()), parent)

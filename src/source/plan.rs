@@ -76,6 +76,17 @@ impl Plan {
         if !query.may_write && statement.effect != Effect::Read {
             return Err(Error::refused(ONLY_READS));
         }
+        if query.plan && profile.explain.inline_params {
+            let (text, values) = (statement.runnable.text(), statement.runnable.params());
+            let text = language::sql::with_literals(&profile.syntax, text, values)?;
+            let inlined = Request {
+                text: &text,
+                params: &[],
+                rewrite: false,
+                ..request
+            };
+            statement.runnable = language::prepare(profile, &inlined)?.runnable;
+        }
         if query.plan {
             statement.runnable = statement.runnable.planned(profile)?;
         }

@@ -271,7 +271,7 @@ impl Connection for JdbcConnection {
             .text(super::sendable(statement)?)
             .list(statement.params().iter(), JavaRequest::value)
             .flag(statement.reads_only())
-            .number(cap.unwrap_or(0))
+            .number(cap.filter(|_| !jdbc.no_max_rows).unwrap_or(0))
             .number(own_size.map_or(cap.unwrap_or(FETCH_SIZE).min(FETCH_SIZE) as i64, i64::from))
             .number(if jdbc.no_timer {
                 0

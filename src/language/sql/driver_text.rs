@@ -3,6 +3,7 @@
 use super::params::Binding;
 use super::tokens::{Edits, TokenKind, Tokens};
 use super::tree::{self, NodeKind};
+use crate::model::Value;
 use crate::profile::syntax::{Syntax, Workarounds};
 
 /// `None` if the text can go as it is. Of a read, `max_rows` are wanted at most.
@@ -73,6 +74,13 @@ pub fn adjust(
     {
         edits.replace(tokens.span(binding.token), "?");
     }
+    if syntax.backslash_quotes {
+        for at in (first..=last).filter(|at| tokens.kind(*at) == TokenKind::Text) {
+            if let Some(literal) = with_backslash_quotes(&tokens.source[tokens.span(at)]) {
+                edits.replace(tokens.span(at), literal);
+            }
+        }
+    }
     operators_as_functions(tokens, driver, &mut edits);
     for at in (first..=last).filter(|at| tokens.kind(*at) == TokenKind::Symbol) {
         let symbol = tokens.key(at);
@@ -102,6 +110,33 @@ pub fn adjust(
         edits.replace(tokens.span(count), rows.to_string());
     }
     edits.apply(tokens.source)
+}
+
+/// A value as the driver must be given it.
+pub(super) fn bound(driver: &Workarounds, value: Value) -> Value {
+    match value {
+        Value::Text(text) if driver.double_bound_backslashes => {
+            Value::Text(text.replace('\\', "\\\\"))
+        }
+        other => other,
+    }
+}
+
+/// `'it\'s'` for `'it''s'`. `None` if the literal has no doubled quote.
+fn with_backslash_quotes(literal: &str) -> Option<String> {
+    let quote = literal.chars().next().filter(|c| matches!(c, '\'' | '"'))?;
+    let mut characters = literal[1..].strip_suffix(quote)?.chars();
+    let mut escaped = String::from(quote);
+    while let Some(next) = characters.next() {
+        if next == quote || next == '\\' {
+            escaped.push('\\');
+            escaped.extend(characters.next());
+        } else {
+            escaped.push(next);
+        }
+    }
+    escaped.push(quote);
+    (escaped != literal).then_some(escaped)
 }
 
 /// The position of the count in a query's outermost LIMIT or FETCH.

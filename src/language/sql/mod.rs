@@ -25,7 +25,7 @@ pub(crate) use equalities::{ColumnReference, equalities};
 pub use fragments::{parameter_names, with_true_division};
 pub(super) use guard::require;
 pub(super) use lexer::MAX_STATEMENT_BYTES;
-pub(crate) use params::bound_value;
+pub(crate) use params::{bound_value, with_literals};
 pub use policy::{MaskPlan, Policy};
 pub use quoting::{quote_name, quote_text, show_name};
 pub(super) use redaction::hide_values;
@@ -151,9 +151,13 @@ fn admit(
     let returns_changed_rows = verdict.effect == Effect::Write && facts.has_returning();
     let tables = facts.tables.iter().map(TableReference::qualified).collect();
     let columns = facts.columns.into_iter().collect();
+    let driver = syntax.workarounds(request.bridge);
+    let bound = values
+        .into_iter()
+        .map(|value| driver_text::bound(driver, value));
     let mut runnable = Runnable::new(
         sent.source.to_owned(),
-        values,
+        bound.collect(),
         verdict.effect == Effect::Read,
     );
     runnable.traits = traits;

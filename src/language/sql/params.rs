@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use super::tokens::{TokenKind, Tokens};
+use super::tokens::{Edits, TokenKind, Tokens};
+use super::{lexer, quote_text};
 use crate::model::{Error, Result, Value};
+use crate::profile::syntax::Syntax;
 
 /// A marker's position among the tokens, and its value's among the parameters.
 #[derive(Debug, Clone, Copy)]
@@ -105,6 +107,25 @@ pub fn bind(tokens: &Tokens<'_>, values: usize) -> Result<Vec<Binding>> {
              text."
         )
     }))
+}
+
+/// A statement's text with each marker's value written in its place.
+pub(crate) fn with_literals(syntax: &Syntax, text: &str, values: &[Value]) -> Result<String> {
+    let tokens = lexer::lex(text, syntax)?;
+    let mut edits = Edits::default();
+    for binding in bind(&tokens, values.len())? {
+        let literal = match &values[binding.value] {
+            Value::Null => "NULL".to_owned(),
+            Value::Bool(flag) => u8::from(*flag).to_string(),
+            Value::Int(number) => number.to_string(),
+            Value::Float(number) => format!("{number:e}"),
+            Value::Decimal(digits) => digits.clone(),
+            other => quote_text(syntax, &other.text().unwrap_or_default()),
+        };
+        // The spaces keep a sign or a digit from joining its neighbour.
+        edits.replace(tokens.span(binding.token), format!(" {literal} "));
+    }
+    Ok(edits.apply(text).unwrap_or_else(|| text.to_owned()))
 }
 
 /// The value to bind for an item of `params`. A list stays one until its marker's place is known.

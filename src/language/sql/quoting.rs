@@ -43,7 +43,8 @@ pub fn quote_text(syntax: &Syntax, text: &str) -> String {
     } else {
         ""
     };
-    format!("{prefix}'{}'", text.replace('\'', "''"))
+    let quote = if syntax.backslash_quotes { "\\'" } else { "''" };
+    format!("{prefix}'{}'", text.replace('\'', quote))
 }
 
 /// What the engine makes of a name without quotes.

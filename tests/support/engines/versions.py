@@ -2,6 +2,7 @@
 
 import getpass
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +23,9 @@ class MySql57(MariaDb):
     def _settings(self) -> list[str]:
         place = [f"--datadir={self.folder}/data", f"--user={getpass.getuser()}"]
         storage = ["--innodb-flush-log-at-trx-commit=0", "--skip-name-resolve"]
-        return [conda_program("mysql-5.7", "mysqld"), "--no-defaults", *place, *storage]
+        program = Path(conda_program("mysql-5.7", "mysqld"))
+        # This build does not find the texts of its errors by itself.
+        return [str(program), "--no-defaults", *place, *storage, f"--lc-messages-dir={program.parents[1]}/share/mysql"]
 
     def install(self) -> None:
         run([*self._settings(), "--initialize-insecure"])

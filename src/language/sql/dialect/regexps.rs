@@ -20,6 +20,69 @@ pub fn glob_as_regexp(glob: &str) -> String {
     regexp + "$"
 }
 
+/// The same pattern for SQL Server's LIKE, which cannot have `]` in a set.
+pub(super) fn glob_as_like(glob: &str) -> Option<String> {
+    if glob.contains("[]") || glob.contains("[^]") {
+        return None;
+    }
+    let (mut like, mut in_set) = (String::new(), false);
+    for next in glob.chars() {
+        match next {
+            '[' | ']' => {
+                in_set = next == '[';
+                like.push(next);
+            }
+            _ if in_set => like.push(next),
+            '*' => like.push('%'),
+            '?' => like.push('_'),
+            '%' | '_' => like.extend(['[', next, ']']),
+            _ => like.push(next),
+        }
+    }
+    Some(like)
+}
+
+/// The same regular expression for a POSIX engine that matches bytes, and reads `\d` as `d`.
+pub(super) fn for_bytes(pattern: &str) -> Option<String> {
+    let (mut result, mut rest) = (String::new(), pattern);
+    while let Some(next) = rest.chars().next() {
+        rest = &rest[next.len_utf8()..];
+        let atom = match next {
+            '\\' => {
+                let (escaped, after) = rest.split_at_checked(1)?;
+                rest = after;
+                match escaped.chars().next()? {
+                    'd' => "[0-9]".to_owned(),
+                    sign if sign.is_ascii_punctuation() => format!("\\{sign}"),
+                    _ => return None,
+                }
+            }
+            '[' => {
+                let (set, after) = rest.split_once(']')?;
+                rest = after;
+                let set = set.replace("\\d", "0-9");
+                if matches!(&*set, "" | "^") || !set.is_ascii() || set.contains(['[', '\\']) {
+                    return None;
+                }
+                format!("[{set}]")
+            }
+            _ if next.is_ascii() => next.to_string(),
+            _ if next.is_lowercase() || next.is_uppercase() => return None,
+            _ => format!("({next})"),
+        };
+        // These take one byte of a character, which does only where their number does not matter.
+        let takes_any = |text: &str| text.starts_with('.') || text.starts_with("[^");
+        let is_uncounted = rest.is_empty()
+            || rest.starts_with('*')
+            || rest.strip_prefix('+').is_some_and(|then| !takes_any(then));
+        if takes_any(&atom) && !is_uncounted {
+            return None;
+        }
+        result.push_str(&atom);
+    }
+    Some(result)
+}
+
 /// SQL Server's LIKE, which has sets of characters. Engines disagree on some signs within a set.
 pub fn like_as_regexp(pattern: &str) -> Option<String> {
     let (mut glob, mut rest) = (String::new(), pattern);

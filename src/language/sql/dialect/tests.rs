@@ -11,8 +11,8 @@ use super::target::Target;
 use super::value_type::Type;
 use super::vocabulary::{IDIOMS, OPERATIONS};
 use crate::model::Value;
-use crate::profile::Profile;
 use crate::profile::dialect::{Dialect, Family};
+use crate::profile::{Profile, Registry};
 
 const PARTS: &str = "standard postgres mysql mariadb sqlite h2 oracle sqlserver dm hsqldb derby firebird duckdb db2 \
     informix access hive spark trino clickhouse doris cockroach";
@@ -388,5 +388,95 @@ proptest! {
         if run(false).is_ok() && !text.contains(['`', '[', '"', '\\']) {
             prop_assert!(fitted.is_ok(), "{text}: {:?}", fitted.err());
         }
+    }
+}
+
+#[test]
+fn hive_gets_backslashes_before_quotes_and_in_bound_text() {
+    assert_eq!(
+        sent(
+            "hive",
+            r#"SELECT 'O''Neil', '', '\'''', "a""b" FROM orders"#
+        ),
+        r#"SELECT 'O\'Neil', '', '\'\'', "a\"b" FROM orders"#
+    );
+    let formatted = sent(
+        "hive",
+        "SELECT DATE_FORMAT(created_at, '%Y-%m-%dT%H') AS t FROM orders",
+    );
+    assert!(
+        formatted.contains(r"\'T\'") && !formatted.contains("''"),
+        "{formatted}"
+    );
+    let values = [Value::Text(r"a\b".into())];
+    let bound = prepare(named("hive"), "SELECT ?", |request| {
+        request.params = &values
+    })
+    .unwrap();
+    assert_eq!(bound.runnable.params(), [Value::Text(r"a\\b".into())]);
+}
+
+/// What a whole profile sends to a server that gives these answers to its probes.
+fn sent_to(name: &str, answers: &[(&str, &str)], text: &str) -> String {
+    let registry = Registry::built_in();
+    let answers = answers
+        .iter()
+        .map(|(probe, answer)| (probe.to_string(), answer.to_string()));
+    let base = registry.get(name).unwrap();
+    let (profile, _) = registry.settle(&base, &answers.collect()).unwrap();
+    let prepared = prepare(&profile, text, |_| {}).unwrap();
+    prepared.runnable.text().to_owned()
+}
+
+#[test]
+fn sql_server_gets_only_what_its_release_has() {
+    let cases = [
+        ("GROUP_CONCAT(city)", "STRING_AGG(", "14.0.1000.169"),
+        ("CONCAT_WS('/', city, note)", "CONCAT_WS(", "14.0.1000.169"),
+        ("TRIM(city)", " TRIM(", "14.0.1000.169"),
+        (
+            "TIMESTAMPDIFF(SECOND, order_date, created_at)",
+            "DATEDIFF_BIG(",
+            "13.0.5026.0",
+        ),
+        ("note ->> '$.a'", "JSON_VALUE(", "13.0.5026.0"),
+        ("DATETRUNC(month, created_at)", "DATETRUNC(", "16.0.1000.6"),
+        ("BTRIM(city, 'x')", "LTRIM(city, 'x')", "16.0.1000.6"),
+    ];
+    let releases =
+        "11.0.2100.60 12.0.2000.8 13.0.5026.0 14.0.1000.169 15.0.2000.5 16.0.1000.6 azure";
+    for (written, part, first) in cases {
+        for release in releases.split(' ') {
+            let answers = [("release", release), ("compatibility", "160")];
+            let text = format!("SELECT {written} AS v FROM orders");
+            let text = sent_to("sqlserver", &answers, &text);
+            assert_eq!(text.contains(part), release >= first, "{release}: {text}");
+        }
+    }
+}
+
+#[test]
+fn mysql_5_gets_only_regular_expressions_that_hold_for_bytes() {
+    let answers = [
+        ("sql_mode", "mode:NO_BACKSLASH_ESCAPES"),
+        ("regexps", "posix"),
+    ];
+    let cases = [
+        (r"^\d{3}[\d_]\.", Some(r"^[0-9]{3}[0-9_]\.")),
+        ("^加+.*[^0-9]", Some("^(加)+.*[^0-9]")),
+        ("^.{2}$", None),
+        ("^[^a]$", None),
+        ("[加急]", None),
+        ("é", None),
+        (r"\w", None),
+    ];
+    for (pattern, wanted) in cases {
+        let written = format!("SELECT id FROM orders WHERE note ~ '{pattern}'");
+        let wanted = wanted.map_or(written.clone(), |pattern| {
+            format!(
+                "SELECT id FROM orders WHERE CONVERT(note USING utf8mb4) REGEXP BINARY '{pattern}'"
+            )
+        });
+        assert_eq!(sent_to("mysql", &answers, &written), wanted);
     }
 }

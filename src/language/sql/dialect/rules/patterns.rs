@@ -40,7 +40,9 @@ impl Rewriter<'_> {
                 .speller
                 .fill("LOWER({0}) LIKE LOWER({1}) ESCAPE {2}", &operands),
             ("glob", _) => pattern.constant.and_then(|glob| {
-                self.regexp(subject, self.speller.string(&glob_as_regexp(&glob)), false)
+                self.speller.apply("glob", &operands).or_else(|| {
+                    self.regexp(subject, self.speller.string(&glob_as_regexp(&glob)), false)
+                })
             }),
             // MySQL's usual collations ignore letter case, and so does its REGEXP.
             _ => self.regexp(subject, pattern, ignores_case || operator.ends_with('*')),

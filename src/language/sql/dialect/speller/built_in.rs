@@ -2,7 +2,7 @@
 
 use super::super::expression::Sql;
 use super::super::value_type::Type;
-use super::super::{date_codes, json_path};
+use super::super::{date_codes, json_path, regexps};
 use super::{Speller, dates};
 
 const MAX_COMPARED: usize = 8;
@@ -36,6 +36,12 @@ impl Speller<'_> {
             ("json_keys", _) => constant
                 .and_then(json_path::read)
                 .map(|steps| self.string(&json_path::as_array(&steps))),
+            ("like_pattern", _) => constant
+                .and_then(regexps::glob_as_like)
+                .map(|pattern| self.string(&pattern)),
+            ("byte_pattern", _) => constant
+                .and_then(regexps::for_bytes)
+                .map(|pattern| self.string(&pattern)),
             ("any_null", _) => Some(any_null(arguments)),
             ("greatest_by_case", _) => extreme(arguments, ">="),
             ("least_by_case", _) => extreme(arguments, "<="),
