@@ -205,18 +205,28 @@ def test_two_jars_with_one_class_name_work_side_by_side(gauss, start, tmp_path):
 
 @pytest.fixture(scope="module")
 def sys_catalog(postgres):
+    return with_sys_catalog(postgres)
+
+
+def with_sys_catalog(postgres):
     """KingbaseES as an install whose catalog is whole only in its sys_ spelling."""
     database = prepared(postgres.fresh(with_shop=True))
-    tables = ["class", "namespace", "description", "attribute", "attrdef", "constraint", "index"]
+    tables = ["class", "namespace", "description", "attribute", "attrdef", "constraint", "index", "type", "enum"]
     columns = {"attribute": "attrelid, attname, atttypid, atttypmod, attnotnull, attnum, attisdropped"}
+    columns["attribute"] += ", attidentity, attgenerated"
     functions = [
         ("has_schema_privilege", "oid, text", "boolean"),
+        ("has_column_privilege", "oid, int2, text", "boolean"),
+        ("pg_get_partkeydef", "oid", "text"),
+        ("pg_get_expr", "pg_node_tree, oid, boolean", "text"),
         ("format_type", "oid, int", "text"),
         ("pg_get_expr", "pg_node_tree, oid", "text"),
         ("pg_get_indexdef", "oid, int, boolean", "text"),
         ("generate_subscripts", "anyarray, int", "SETOF int"),
     ]
     script = "CREATE SCHEMA sys_catalog; CREATE TABLE sys_catalog.sys_settings (name text, setting text);"
+    script += """CREATE VIEW sys_catalog.sys_synonym AS SELECT 'bills' AS synname,
+        'public'::regnamespace AS synnamespace, 'public' AS refobjnspname, 'orders' AS refobjname;"""
     for table in tables:
         script += f"CREATE VIEW sys_catalog.sys_{table} AS SELECT tableoid, {columns.get(table, '*')} FROM pg_{table};"
     for name, types, result in functions:
@@ -236,6 +246,7 @@ def test_kingbase_finds_its_mode_and_its_catalog(sys_catalog, start, mode, varia
     client = start(*as_vendor(sys_catalog, "kingbase", "kingbase8"))
     check_catalog(check_reading(client))
     assert client.call("get_connection_status")["variants"] == ["sys_catalog", *filter(None, [variant])]
+    assert client.call("get_table_info", tableName="bills")["synonymOf"] == "orders"
     with pytest.raises(ToolError, match="Refused"):
         client.query("SELECT sys_read_file('kingbase.conf')")
 
@@ -256,3 +267,39 @@ def test_the_session_keeps_the_databases_time_zone(gauss, start, name, artifact)
     gauss.run(f"ALTER DATABASE {gauss.name} SET timezone = 'Asia/Shanghai'")
     client = start(*as_vendor(gauss, name, artifact))
     assert client.value("SELECT timestamptz '2024-02-29 20:00:00+00'") == "2024-03-01T04:00:00+08:00"
+
+
+def test_kingbase_finds_the_time_zone_in_its_own_catalog(postgres, start):
+    database = with_sys_catalog(postgres)
+    database.run(f"""
+        ALTER DATABASE {database.name} SET timezone = 'Asia/Shanghai';
+        DROP TABLE sys_catalog.sys_settings;
+        CREATE VIEW sys_catalog.sys_settings AS SELECT * FROM pg_settings;
+        CREATE VIEW sys_catalog.sys_db_role_setting AS SELECT * FROM pg_db_role_setting;
+        CREATE VIEW sys_catalog.sys_roles AS SELECT * FROM pg_roles;
+        CREATE VIEW sys_catalog.sys_database AS SELECT * FROM pg_database;
+        GRANT SELECT ON ALL TABLES IN SCHEMA sys_catalog TO vendor;
+        REVOKE SELECT ON pg_settings, pg_db_role_setting FROM PUBLIC""")
+    client = start(*as_vendor(database, "kingbase", "kingbase8"))
+    assert client.value("SELECT timestamptz '2024-02-29 20:00:00+00'") == "2024-03-01T04:00:00+08:00"
+
+
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        ("(openGauss-lite 6.0.1 build 84c20a90) compiled at 2024-12-30", "opengauss"),
+        ("PostgreSQL 9.2.4 (GaussDB 8.1.3 build 595adae0)", "gaussdb"),
+        ("KingbaseES V008R006C008B0014 on x86_64-pc-linux-gnu", "kingbase"),
+    ],
+)
+def test_a_relative_behind_postgresqls_url_gets_its_own_profile(postgres, start, version, name):
+    database = postgres.fresh()
+    database.run(f"""
+        CREATE FUNCTION public.version() RETURNS text LANGUAGE sql AS $$SELECT '{version}'$$;
+        ALTER DATABASE {database.name} SET search_path = public, pg_catalog""")
+    url = f"jdbc:postgresql://{postgres.host}:{postgres.port}/{database.name}"
+    flags = [f"--url={url}", f"--jar={jar('postgresql.jar')}", "--user=vendor", f"--password={PASSWORD}"]
+    for given, wanted in [([], name), (["--type=postgres"], "postgres")]:
+        client = start(*flags, *given)
+        assert client.value("SELECT 1") == 1
+        assert client.call("get_connection_status")["type"] == wanted

@@ -72,6 +72,8 @@ interface Backend {
         final int fetchSize;
         final int timeoutSeconds;
         final boolean cancelUnread;
+        /** The statement's method that gives a plan, or null. */
+        final String planMethod;
 
         Limits(Request request) {
             readsOnly = request.flag();
@@ -79,6 +81,7 @@ interface Backend {
             fetchSize = request.number();
             timeoutSeconds = request.number();
             cancelUnread = request.flag();
+            planMethod = request.text();
         }
     }
 }

@@ -10,6 +10,8 @@ final class Canceller {
     private static final long PATIENCE_MILLISECONDS = 20;
 
     private Statement running;
+    /** The statement whose refusal is in the log already. */
+    private Statement reported;
 
     synchronized void watch(Statement statement) {
         running = statement;
@@ -21,7 +23,13 @@ final class Canceller {
                 running.cancel();
             }
         } catch (SQLException | RuntimeException | LinkageError refused) {
-            // The caller's deadline then gives the connection up.
+            // The caller's deadline then gives the connection up. A driver's message may hold a secret.
+            if (reported != running) {
+                reported = running;
+                int code = refused instanceof SQLException ? ((SQLException) refused).getErrorCode() : 0;
+                System.err.println("anydb: the driver could not cancel a statement ("
+                        + refused.getClass().getSimpleName() + ", code " + code + "). The account may lack that right.");
+            }
         }
     }
 

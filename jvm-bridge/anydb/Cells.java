@@ -86,8 +86,21 @@ final class Cells {
                 float number = rows.getFloat(column);
                 return rows.wasNull() ? null : number;
             default:
-                return rows.getString(column);
+                return text(rows, column, longest);
         }
+    }
+
+    /** For an object, a driver's getString may give null, or need a class that its jar lacks. */
+    private static String text(ResultSet rows, int column, int longest) throws SQLException {
+        try {
+            String text = rows.getString(column);
+            if (text != null || rows.wasNull()) {
+                return text;
+            }
+        } catch (NoClassDefFoundError lacking) {
+            // getObject throws it again if the value itself needs that class.
+        }
+        return Composites.text(rows.getObject(column), longest);
     }
 
     private static String dated(

@@ -10,6 +10,8 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.sql.Types;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Properties;
 
@@ -66,13 +68,32 @@ final class JdbcBackend implements Backend {
             }
             canceller.watch(statement);
             result.begin(params.isEmpty() ? statement.execute(text) : ((PreparedStatement) statement).execute());
-            opened = true;
-            return result;
+            Result plan = limits.readsOnly && result.columnCount() == 0 ? plan(statement, limits.planMethod) : null;
+            opened = plan == null;
+            return opened ? result : plan;
         } finally {
             if (!opened) {
                 result.close();
             }
         }
+    }
+
+    /** A row for each line of the plan that the driver keeps on the statement; null if it keeps none. */
+    private static Result plan(Statement statement, String method) {
+        Object text;
+        try {
+            text = method == null ? null : statement.getClass().getMethod(method).invoke(statement);
+        } catch (ReflectiveOperationException lacking) {
+            // An older jar must still run statements that have no rows. explain_query says that it got no plan.
+            return null;
+        }
+        List<Object[]> lines = new ArrayList<>();
+        for (String line : text == null ? new String[0] : text.toString().split("\\R")) {
+            if (!line.trim().isEmpty()) {
+                lines.add(new Object[] {line});
+            }
+        }
+        return lines.isEmpty() ? null : new Listed(Collections.singletonList("plan"), lines, -1);
     }
 
     private static void configure(Statement statement, Limits limits, boolean plain) {

@@ -20,6 +20,8 @@ pub struct SourceSettings {
     pub registry: Arc<Registry>,
     /// `None` until the product's name picks one.
     pub profile: Option<Arc<Profile>>,
+    /// Whether `--type` named the profile, so that no server's answer replaces it.
+    pub is_type_given: bool,
     pub endpoint: Endpoint,
     pub ssh: Option<SshSettings>,
     pub permissions: Permissions,
@@ -94,6 +96,7 @@ impl SourceSettings {
             name: name.to_owned(),
             registry: Arc::new(registry),
             profile,
+            is_type_given: flags.kind.is_some(),
             endpoint,
             permissions: permissions(&flags),
             limits: Limits {

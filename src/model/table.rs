@@ -29,6 +29,8 @@ pub struct TableEntry {
     pub is_materialized: bool,
     /// The table of which this one is a partition. That may be a partition too.
     pub partition_of: Option<TableName>,
+    /// The table or view for which this name is a synonym.
+    pub synonym_of: Option<TableName>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -116,7 +116,8 @@ impl Call {
         let reason = control.stopped.get_or_insert_with(|| self.timed_out());
         let error = reason
             .clone()
-            .advise("The database or its driver did not answer, so the connection was given up.");
+            .advise("The database or its driver did not answer, so the connection was given up.")
+            .advise("The statement may still be running there.");
         let (in_flight, committing) = (control.in_flight.take(), control.committing);
         drop(control);
         if let Some(in_flight) = in_flight {

@@ -52,6 +52,8 @@ struct Shared {
 struct Known {
     /// With no variant applied; `None` until the product's name picks one.
     profile: Option<Arc<Profile>>,
+    /// False while the server may still turn out to be a relative with a profile of its own.
+    is_identified: bool,
     settled: Option<Arc<Settled>>,
     refused_login: Option<Error>,
     /// When the attempt that other calls wait for began, and when it logged in.
@@ -88,6 +90,7 @@ impl Connector {
             secrets: secrets.clone(),
             known: Mutex::new(Known {
                 profile: settings.profile.clone(),
+                is_identified: settings.is_type_given,
                 settled: None,
                 refused_login: None,
                 first_attempt: None,
@@ -216,7 +219,12 @@ impl Shared {
             endpoint.port = Some(tunnel.open()?);
             endpoint.host = Some("127.0.0.1".into());
         }
-        let (base, mut connection) = self.connect_and_identify(&endpoint)?;
+        let (mut base, mut connection) = self.connect_and_identify(&endpoint)?;
+        if let Some(relative) = self.find_relative(connection.as_mut(), &base, deadline)? {
+            drop(connection);
+            connection = self.connect(&relative, &endpoint)?;
+            base = relative;
+        }
         let opened_with = self.profile().unwrap_or_else(|| base.clone());
         let mut setup = self.setup(connection.as_mut(), &opened_with, deadline);
         setup.start()?;
@@ -298,6 +306,28 @@ impl Shared {
         self.known.lock().profile = Some(profile.clone());
         let connection = self.connect(&profile, endpoint)?;
         Ok((profile, connection))
+    }
+
+    /// The profile to use in place of `base`, for a server that speaks its protocol under another name.
+    fn find_relative(
+        &self,
+        connection: &mut dyn Connection,
+        base: &Arc<Profile>,
+        deadline: Instant,
+    ) -> Result<Option<Arc<Profile>>> {
+        if !self.known.lock().is_identified {
+            let product = self.setup(connection, base, deadline).identify()?;
+            let name =
+                product.and_then(|product| self.registry.descendant_for(&base.name, &product));
+            let relative = name.map(|name| self.registry.get(name)).transpose()?;
+            let mut known = self.known.lock();
+            if !std::mem::replace(&mut known.is_identified, true) && relative.is_some() {
+                known.profile = relative.map(Arc::new);
+            }
+        }
+        // Another connection may have found it meanwhile.
+        let current = self.known.lock().profile.clone();
+        Ok(current.filter(|current| current.name != base.name))
     }
 
     fn connect(&self, profile: &Arc<Profile>, endpoint: &Endpoint) -> Result<Box<dyn Connection>> {

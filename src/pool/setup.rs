@@ -95,6 +95,11 @@ impl Setup<'_> {
         Ok(None)
     }
 
+    /// The product's name as the server itself gives it, if the profile can ask.
+    pub fn identify(&mut self) -> Result<Option<String>> {
+        self.ask(None, self.profile.session.identify.as_slice())
+    }
+
     pub fn start(&mut self) -> Result<()> {
         for sql in &self.profile.session.startup {
             self.run(&Runnable::from_profile(sql)).map_err(|error| {
@@ -175,6 +180,11 @@ impl Setup<'_> {
             ..Blanks::default()
         };
         let zone = self.ask(None, &session.time_zone)?;
+        if zone.is_none() && !session.time_zone.is_empty() {
+            tracing::warn!(
+                "the server did not tell its time zone, so the session keeps the driver's"
+            );
+        }
         let mut local = Vec::new();
         for sql in &session.tuning {
             let Some(setting) = self.fill(sql, blanks, zone.as_deref()) else {
@@ -216,12 +226,33 @@ impl Setup<'_> {
         Some((self.fill(sql, blanks, None)?, self.is_local(sql)))
     }
 
+    /// Runs `first`, or else one of the profile's fallbacks, and gives the one that the server took.
+    fn enter_schema(&mut self, first: Runnable, schema: &str) -> Result<Runnable> {
+        let refusal = match self.run(&first) {
+            Ok(_) => return Ok(first),
+            Err(error) if error.ends_call() => return Err(error),
+            Err(error) => error,
+        };
+        let blanks = Blanks {
+            schema: Some(schema),
+            ..Blanks::default()
+        };
+        for sql in &self.profile.session.set_schema_fallbacks {
+            if let Some(setting) = self.fill(sql, blanks, None)
+                && unless_rejected(self.run(&setting.for_session), sql.as_str())?.is_some()
+            {
+                return Ok(setting.for_session);
+            }
+        }
+        Err(refusal)
+    }
+
     pub fn set_schema(&mut self, schema: &str) -> Result<()> {
         match self.schema_setting(schema) {
             Some((setting, true)) => self.settings.local.push(setting),
             Some((setting, false)) => {
-                self.run(&setting.for_session)?;
-                self.settings.lasting.push(setting.for_session);
+                let taken = self.enter_schema(setting.for_session, schema)?;
+                self.settings.lasting.push(taken);
             }
             None => {}
         }
@@ -239,7 +270,7 @@ impl Setup<'_> {
         match self.schema_setting(name) {
             Some((setting, true)) => self.current_schema(Some(&setting.for_transaction)),
             Some((setting, false)) => {
-                self.run(&setting.for_session)?;
+                self.enter_schema(setting.for_session, name)?;
                 self.current_schema(None)
             }
             None => self.current_schema(None),

@@ -76,7 +76,7 @@ pub enum Paging {
     Top,
     /// `SELECT SKIP m FIRST n`.
     SkipFirst,
-    /// An outer query that tests `ROWNUM`. It has no offset.
+    /// An outer query that tests `ROWNUM`. An offset needs a name for each column.
     Rownum,
 }
 

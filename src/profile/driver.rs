@@ -40,6 +40,8 @@ pub struct Jdbc {
     pub no_max_rows: bool,
     /// Whether to take a decimal as the driver's text, where its `BigDecimal` has another scale.
     pub text_decimals: bool,
+    /// The method of the driver's statement that gives a plan as text, where EXPLAIN gives no rows.
+    pub plan_method: Option<String>,
     /// The properties for anydb's TLS settings.
     pub tls: Option<Tls>,
     /// The properties that make the driver use the socket factory `anydb.UnixSockets`.

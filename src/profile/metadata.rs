@@ -13,9 +13,12 @@ use super::ProfileSql;
 pub struct Metadata {
     /// Schemas that are left out of listings unless asked for; `*` is a wildcard.
     pub hidden_schemas: Vec<String>,
+    /// Tables that the engine keeps in users' schemas for itself, which are left out of listings too.
+    pub hidden_tables: Vec<String>,
     /// Whether each schema is a database of its own, so that listings keep to the default one.
     pub schemas_are_databases: bool,
-    /// Text to replace in every step's SQL, in order, for a relative that has renamed the catalog.
+    /// Text to replace in every step's SQL and in `session.time_zone`, in order, for a relative that
+    /// has renamed the catalog.
     pub respell: IndexMap<String, String>,
     /// `table_name`, (`schema_name`, `table_type`, `comment`, `estimated_rows`).
     pub tables: Vec<Step>,

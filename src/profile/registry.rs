@@ -164,6 +164,17 @@ impl Registry {
 
     /// The profile whose own `product` pattern matches; the longest match wins.
     pub fn for_product(&self, product: &str) -> Option<&str> {
+        self.best_match(product, |_| true)
+    }
+
+    /// As `for_product`, among the profiles that descend from `ancestor`.
+    pub(crate) fn descendant_for(&self, ancestor: &str, product: &str) -> Option<&str> {
+        self.best_match(product, |name| {
+            self.lineage(name).skip(1).any(|own| own == ancestor)
+        })
+    }
+
+    fn best_match(&self, product: &str, is_candidate: impl Fn(&str) -> bool) -> Option<&str> {
         let matched = |name: &str| {
             let pattern: super::Pattern =
                 self.own_keys(name)?.remove("product")?.try_into().ok()?;
@@ -171,6 +182,7 @@ impl Registry {
         };
         self.names()
             .filter_map(|name| Some((matched(name)?, name)))
+            .filter(|(_, name)| is_candidate(name))
             .max()
             .map(|(_, name)| name)
     }
@@ -195,11 +207,12 @@ impl Registry {
         };
         self.names()
             .filter(owns)
-            .min_by_key(|name| self.ancestors(name))
+            .min_by_key(|name| self.lineage(name).count())
             .map(str::to_owned)
     }
 
-    fn ancestors(&self, name: &str) -> usize {
+    /// The name, its parent's, and so on.
+    fn lineage(&self, name: &str) -> impl Iterator<Item = String> {
         let parent = |name: &String| {
             Some(
                 self.own_keys(name)?
@@ -208,9 +221,7 @@ impl Registry {
                     .to_lowercase(),
             )
         };
-        std::iter::successors(Some(name.to_owned()), parent)
-            .take(DEEPEST_INHERITANCE)
-            .count()
+        std::iter::successors(Some(name.to_owned()), parent).take(DEEPEST_INHERITANCE)
     }
 
     fn own_keys(&self, name: &str) -> Option<Table> {
@@ -366,7 +377,8 @@ fn finish_chains(profile: &mut Profile) {
         .inspect
         .values_mut()
         .flat_map(|chain| &mut chain.steps);
-    for sql in steps.filter_map(|step| step.sql.as_mut()) {
+    let queries = steps.filter_map(|step| step.sql.as_mut());
+    for sql in queries.chain(&mut profile.session.time_zone) {
         for (old, new) in &profile.metadata.respell {
             sql.0 = sql.0.replace(old, new);
         }

@@ -19,6 +19,11 @@ pub struct SessionSetup {
     /// Makes `--schema` the default; `{schema:id}` stands for its quoted name, and `{local}` works
     /// as in `tuning`.
     pub set_schema: Option<ProfileSql>,
+    /// Tried in order if the server rejects a `set_schema` that has no `{local}`.
+    pub set_schema_fallbacks: Vec<ProfileSql>,
+    /// A query for the product's name, where relatives answer a driver under this one's. With no
+    /// `--type`, the answer picks among the profiles that extend this one.
+    pub identify: Option<ProfileSql>,
     /// Queries for the default schema, tried in order.
     pub current_schema: Vec<ProfileSql>,
     /// The default schema if no query or driver tells; `{user}` and `{database}` may stand in it.

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::inspector::{
-    COMMON_VALUES, DRIVER_CHAINS, Experience, Inspector, StepReport, TABLES, Wanted,
+    COMMON_VALUES, DRIVER_CHAINS, Experience, Inspector, SYNONYMS, StepReport, TABLES, Wanted,
 };
 use super::outline::read_outlines;
 use super::structure::{by_table, read_tables};
+use super::synonyms::{Synonyms, read_targets};
 use super::{Listing, Outline};
 use crate::model::{Error, Result, Table, TableEntry, TableName};
 use crate::pool::{Call, Pool, SessionId};
@@ -187,6 +188,11 @@ impl Catalog {
         let listing = Inspector::with(&self.pool, call, &self.experience, |inspector| {
             let mut entries = Vec::new();
             inspector.read(TABLES, Wanted::Everything, &mut entries)?;
+            if inspector.has_chain(SYNONYMS) {
+                let mut synonyms = Synonyms::default();
+                inspector.read_or_warn(SYNONYMS, Wanted::Everything, &mut synonyms)?;
+                entries.extend(synonyms.entries(&entries));
+            }
             Ok(Arc::new(Listing::new(entries, inspector.warnings.clone())))
         })?;
         self.store(call, (viewer, generation), |view| {
@@ -264,7 +270,11 @@ impl Catalog {
         };
         for batch in missing.chunks(batch_size) {
             let tables = Inspector::with(&self.pool, call, &self.experience, |inspector| {
-                read_tables(inspector, batch)
+                read_targets(
+                    batch,
+                    |table: &mut Table| &mut table.entry,
+                    |targets| read_tables(inspector, targets),
+                )
             });
             match tables {
                 Ok(tables) => read.extend(tables.into_iter().map(Arc::new)),
@@ -303,7 +313,11 @@ impl Catalog {
         entries: &[&TableEntry],
     ) -> Result<(Vec<Outline>, Vec<String>)> {
         Inspector::with(&self.pool, call, &self.experience, |inspector| {
-            let outlines = read_outlines(inspector, entries)?;
+            let outlines = read_targets(
+                entries,
+                |outline: &mut Outline| &mut outline.entry,
+                |targets| read_outlines(inspector, targets),
+            )?;
             let mut warnings = inspector.warnings.clone();
             if let Some((table, warning)) = inspector.table_warnings.first() {
                 let count = inspector.table_warnings.len();

@@ -20,6 +20,7 @@ pub(super) const KEYS: &str = "keys";
 pub(super) const INDEXES: &str = "indexes";
 pub(super) const FOREIGN_KEYS: &str = "foreign_keys";
 pub(super) const COMMON_VALUES: &str = "common_values";
+pub(super) const SYNONYMS: &str = "synonyms";
 pub(super) const DETAILS: &str = "details";
 
 /// The chains for which drivers have a metadata call, and the labels that anydb needs of each.

@@ -33,6 +33,7 @@ impl Collector for Vec<TableEntry> {
             is_view: kind.contains("view"),
             is_materialized: kind.contains("materialized"),
             partition_of,
+            synonym_of: None,
             comment: record.string("comment"),
             estimated_rows: record.count("estimated_rows"),
         });
@@ -63,8 +64,24 @@ impl Listing {
         self.entries.get(position.ok()?)
     }
 
-    /// The tables of which this one is a partition, and its own partitions, at any depth.
+    /// The other names under which this table's rows can be read: by partitions, and by synonyms.
     pub(crate) fn sharing_rows(&self, name: &TableName) -> Vec<TableName> {
+        let target = self.get(name).and_then(|entry| entry.synonym_of.as_ref());
+        let target = target.unwrap_or(name);
+        let mut found = self.partition_relatives(target);
+        found.push(target.clone());
+        let synonyms = self.entries.iter().filter(|entry| {
+            let target = entry.synonym_of.as_ref();
+            target.is_some_and(|target| found.contains(target))
+        });
+        let synonyms: Vec<_> = synonyms.map(|entry| entry.name.clone()).collect();
+        found.extend(synonyms);
+        found.retain(|other| other != name);
+        found
+    }
+
+    /// The tables of which this one is a partition, and its own partitions, at any depth.
+    fn partition_relatives(&self, name: &TableName) -> Vec<TableName> {
         let parent = |table: &&TableName| self.get(table)?.partition_of.as_ref();
         // The bound is for a catalog that reports a circle.
         let ancestors = |first| std::iter::successors(first, parent).take(self.entries.len());

@@ -10,6 +10,7 @@ mod outline;
 mod record;
 pub mod search;
 mod structure;
+mod synonyms;
 pub mod usage;
 
 pub use cache::{CacheStatus, Catalog};

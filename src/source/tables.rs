@@ -88,9 +88,9 @@ impl Tables<'_> {
         entries
     }
 
-    /// Whether it is a partition that its parent stands for.
+    /// Whether it is a partition that its parent stands for, or a synonym that its target does.
     pub(crate) fn is_folded(&self, listing: &Listing, entry: &TableEntry) -> bool {
-        let parent = entry.partition_of.as_ref();
+        let parent = entry.partition_of.as_ref().or(entry.synonym_of.as_ref());
         parent.is_some_and(|parent| self.allows(parent) && listing.get(parent).is_some())
     }
 
@@ -112,27 +112,24 @@ impl Tables<'_> {
 
     /// The default schema is never hidden.
     pub(crate) fn visible_with_partitions<'l>(&self, listing: &'l Listing) -> Vec<&'l TableEntry> {
-        let hidden: Vec<_> = self
-            .settled
-            .profile
-            .metadata
-            .hidden_schemas
-            .iter()
-            .filter_map(|text| Pattern::new(text).ok())
-            .collect();
-        let is_shown = |table: &TableName| {
-            self.is_default(table)
-                || !hidden
-                    .iter()
-                    .any(|pattern| pattern.matches_with(&table.schema, ANY_CASE))
+        let metadata = &self.settled.profile.metadata;
+        let [schemas, tables] = [&metadata.hidden_schemas, &metadata.hidden_tables].map(|texts| {
+            let patterns = texts.iter().filter_map(|text| Pattern::new(text).ok());
+            patterns.collect::<Vec<_>>()
+        });
+        let any_matches = |patterns: &[Pattern], name: &str| {
+            let mut patterns = patterns.iter();
+            patterns.any(|pattern| pattern.matches_with(name, ANY_CASE))
         };
+        let is_shown =
+            |table: &TableName| self.is_default(table) || !any_matches(&schemas, &table.schema);
         let schemas = listing
             .entries
             .chunk_by(|a, b| a.name.schema == b.name.schema);
         schemas
             .filter(|entries| is_shown(&entries[0].name))
             .flatten()
-            .filter(|entry| self.allows(&entry.name))
+            .filter(|entry| self.allows(&entry.name) && !any_matches(&tables, &entry.name.name))
             .collect()
     }
 

@@ -87,6 +87,7 @@ impl Tool for ListTables {
                 "type": entry.is_view.then_some("view"),
                 "materialized": entry.is_materialized.then_some(true),
                 "partitionOf": entry.partition_of.as_ref().filter(|parent| tables.allows(parent)).map(|parent| tables.show(parent)),
+                "synonymOf": entry.synonym_of.as_ref().filter(|target| tables.allows(target)).map(|target| tables.show(target)),
                 "comment": tables.comment(entry).map(|comment| shorten(comment, COMMENT_CHARACTERS)),
             }))
         });

@@ -82,6 +82,7 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
         "type": entry.is_view.then_some("view"),
         "materialized": entry.is_materialized.then_some(true),
         "partitionOf": entry.partition_of.as_ref().filter(|parent| tables.allows(parent)).map(|parent| tables.show(parent)),
+        "synonymOf": entry.synonym_of.as_ref().filter(|target| tables.allows(target)).map(|target| tables.show(target)),
         "partitionedBy": table.partition_key,
         "comment": tables.comment(entry).map(|comment| shorten(comment, LONGEST_TEXT.min(bytes / 12))),
         "columns": [],

@@ -3,7 +3,13 @@ CREATE SCHEMA sales;
 CREATE TABLE sales.orders (shop_id INT, id INT, city VARCHAR(40), amount DECIMAL(12,2), PRIMARY KEY (shop_id, id));
 CREATE SCHEMA sys;
 CREATE TABLE all_tables (owner VARCHAR, table_name VARCHAR, num_rows INT);
-INSERT INTO all_tables VALUES ('SALES', 'ORDERS', 400), ('SYSDBA', 'SHOPS', NULL), ('SYS', 'SYSOBJECTS', 9), ('SALES', 'MTAB$_DAILY', 1);
+INSERT INTO all_tables VALUES ('SALES', 'ORDERS', 400), ('SYSDBA', 'SHOPS', NULL), ('SYS', 'SYSOBJECTS', 9), ('SALES', 'MTAB$_DAILY', 1),
+  ('SALES', 'MLOG$_ORDERS', 1);
+CREATE TABLE all_synonyms (owner VARCHAR, synonym_name VARCHAR, table_owner VARCHAR, table_name VARCHAR, db_link VARCHAR);
+INSERT INTO all_synonyms VALUES ('SALES', 'BILLS', 'SALES', 'ORDERS', NULL), ('PUBLIC', 'BILLS', 'SYSDBA', 'SHOPS', NULL),
+  ('PUBLIC', 'STORES', 'SYSDBA', 'SHOPS', NULL), ('SALES', 'OLD_BILLS', 'SALES', 'BILLS', NULL),
+  ('SALES', 'FAR', 'SALES', 'ORDERS', 'ELSEWHERE'), ('SALES', 'CIRCLE', 'SALES', 'CIRCLE', NULL);
+CREATE SYNONYM sales.bills FOR sales.orders;
 CREATE TABLE all_views (owner VARCHAR, view_name VARCHAR);
 INSERT INTO all_views VALUES ('SALES', 'DAILY');
 CREATE TABLE all_tab_comments (owner VARCHAR, table_name VARCHAR, table_type VARCHAR, comments VARCHAR);
@@ -12,6 +18,7 @@ CREATE TABLE all_tab_columns (owner VARCHAR, table_name VARCHAR, column_name VAR
   data_precision INT, data_scale INT, char_length INT, nullable VARCHAR, data_default CLOB);
 INSERT INTO all_tab_columns VALUES
   ('SALES', 'ORDERS', 'AMOUNT', 4, 'NUMBER', 12, 2, 0, 'Y', '0'), ('SALES', 'ORDERS', 'CITY', 3, 'VARCHAR2', NULL, NULL, 40, 'Y', NULL),
+  ('SYSDBA', 'SHOPS', 'ID', 1, 'INT', NULL, 0, 0, 'N', NULL),
   ('SALES', 'ORDERS', 'SHOP_ID', 1, 'INT', NULL, 0, 0, 'N', NULL), ('SALES', 'ORDERS', 'ID', 2, 'NUMBER', NULL, NULL, 0, 'N', NULL);
 CREATE TABLE all_col_comments (owner VARCHAR, table_name VARCHAR, column_name VARCHAR, comments VARCHAR);
 INSERT INTO all_col_comments VALUES ('SALES', 'ORDERS', 'CITY', '城市');
@@ -33,3 +40,4 @@ CREATE VIEW sys.syscolumncomments AS SELECT owner schname, table_name tvname, co
 CREATE TABLE v$dm_ini (para_name VARCHAR, para_value VARCHAR);
 CREATE USER sales PASSWORD 'vendor-secret';
 GRANT SELECT ON sales.orders TO sales;
+INSERT INTO sales.orders VALUES (1, 1, 'Wuhan', 5);

@@ -278,7 +278,8 @@ impl Connection for JdbcConnection {
             } else {
                 fetch.timeout_seconds()
             })
-            .flag(jdbc.cancel_unread);
+            .flag(jdbc.cancel_unread)
+            .text(jdbc.plan_method.as_deref());
         let outcome = self.results(request, fetch, kind, sink);
         super::unless_cancelled(
             outcome,

@@ -101,10 +101,13 @@ pub fn settle(reading: Reading, cell: Value, limit: Option<usize>) -> Value {
         }
         (Reading::Decimal, Value::Text(text)) | (_, Value::Decimal(text)) => number::decimal(text),
         (Reading::Uuid, Value::Text(text)) => Value::Text(text.to_ascii_lowercase()),
-        (
-            Reading::Date | Reading::Time | Reading::Timestamp | Reading::ZonedTimestamp,
-            Value::Text(text),
-        ) => {
+        // A date may be fetched as a timestamp, since some drivers give its time of day only so.
+        (Reading::Date, Value::Text(text)) => {
+            let mut date = temporal::standard(&text).unwrap_or(text);
+            date.truncate(date.trim_end_matches("T00:00:00").len());
+            return Value::Text(date);
+        }
+        (Reading::Time | Reading::Timestamp | Reading::ZonedTimestamp, Value::Text(text)) => {
             return Value::Text(temporal::standard(&text).unwrap_or(text));
         }
         (_, cell) => cell,

@@ -181,7 +181,7 @@ impl<'a> Rewriter<'a> {
         } else {
             " ROWS ONLY"
         };
-        let (mut head, mut before) = (String::new(), "");
+        let (mut head, mut before) = (String::new(), String::new());
         let after = match style {
             Paging::Limit => some(&count.or(all), "LIMIT ", "") + &some(&offset, "OFFSET ", ""),
             Paging::LimitComma => some(
@@ -222,11 +222,18 @@ impl<'a> Rewriter<'a> {
                 head = some(&offset, "SKIP ", "") + &some(&count, "FIRST ", "");
                 String::new()
             }
-            Paging::Rownum if offset.is_some() => return None,
-            Paging::Rownum => {
-                before = "SELECT * FROM (";
-                format!("){}", some(&count, "WHERE ROWNUM <= ", ""))
-            }
+            Paging::Rownum => match &offset {
+                None => {
+                    before = "SELECT * FROM (".into();
+                    format!("){}", some(&count, "WHERE ROWNUM <= ", ""))
+                }
+                Some(offset) => {
+                    let names = self.column_names(select?)?;
+                    before = format!("SELECT {names} FROM (SELECT t.*, ROWNUM AS anydb_row FROM (");
+                    let last = some(&count, &format!("WHERE ROWNUM <= {offset} + "), "");
+                    format!(") t{last}) WHERE anydb_row > {offset} ORDER BY anydb_row")
+                }
+            },
         };
         for clause in written {
             self.draft.replace_tokens(clause.span.clone(), "");
@@ -247,7 +254,7 @@ impl<'a> Rewriter<'a> {
         } else {
             query.span.end
         };
-        self.draft.surround(query.span.start..end, before, &after);
+        self.draft.surround(query.span.start..end, &before, &after);
         Some(())
     }
 

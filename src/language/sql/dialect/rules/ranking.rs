@@ -100,24 +100,29 @@ impl<'a> Rewriter<'a> {
         )
     }
 
-    /// The outer query must list the columns, so each needs a name of its own.
-    fn pick_ranked(&mut self, query: &Node, windows: &str, picking: &str) -> Option<()> {
-        let (tokens, select) = (self.tokens, query.child(NodeKind::Select)?);
-        let items: Vec<_> = select.all(NodeKind::Item).collect();
-        let name = |item: &&Node| {
+    /// The list with which an outer query selects these columns. Each needs a name of its own.
+    pub fn column_names(&self, select: &Node) -> Option<String> {
+        let tokens = self.tokens;
+        let name = |item: &Node| {
             item.item_name()
                 .filter(|at| tokens.kind(*at) != TokenKind::Text)
         };
-        let names: Vec<_> = items.iter().map(name).collect::<Option<_>>()?;
+        let names: Vec<_> = select
+            .all(NodeKind::Item)
+            .map(name)
+            .collect::<Option<_>>()?;
         let distinct: HashSet<_> = names.iter().map(|at| tokens.folded(*at)).collect();
         if distinct.len() < names.len() {
             return None;
         }
-        let names = names
-            .into_iter()
-            .map(|at| tokens.text(at))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let names: Vec<_> = names.into_iter().map(|at| tokens.text(at)).collect();
+        Some(names.join(", "))
+    }
+
+    fn pick_ranked(&mut self, query: &Node, windows: &str, picking: &str) -> Option<()> {
+        let select = query.child(NodeKind::Select)?;
+        let names = self.column_names(select)?;
+        let items: Vec<_> = select.all(NodeKind::Item).collect();
         let values = self
             .draft
             .text(items.first()?.span.start..items.last()?.span.end);
