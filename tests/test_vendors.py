@@ -168,6 +168,13 @@ def test_a_jar_of_postgresqls_family_reads_and_cannot_write(stand_in, gauss, sta
     with pytest.raises(ToolError, match="read-only transaction"):
         client.query("SELECT purge()")
     assert database.value("SELECT count(*) FROM orders") == "400"
+    # A jar that takes a colon for a parameter would send other text than the guard has judged.
+    sliced = "SELECT CAST((ARRAY[1, 2, 3])[2:3] AS text)"
+    if artifact == "HgdbJdbc":
+        with pytest.raises(ToolError, match="Refused.*colon"):
+            client.query(sliced)
+    else:
+        assert client.value(sliced) == "{2,3}"
 
 
 @pytest.mark.parametrize("name", ["kingbase", "gaussdb"])

@@ -22,6 +22,8 @@ pub struct Syntax {
     pub backtick_names: Option<bool>,
     /// Whether `[name]` is a name.
     pub bracket_names: Option<bool>,
+    /// Whether a quoted name that is all in one letter case stands for the name in the other.
+    pub quotes_swap_case: bool,
     /// Whether a backslash escapes the next character of a string.
     pub backslash_escapes: Option<bool>,
     /// Whether a string's own quote needs that backslash, because two quotes would join two strings.
@@ -113,6 +115,9 @@ pub struct Workarounds {
     pub lower_limit: bool,
     /// A prepared statement needs `??` for a `?` that is no parameter.
     pub double_question_marks: bool,
+    /// The driver takes any single colon outside quotes for a parameter, and then sends other text than
+    /// the guard has judged. Such a statement is refused.
+    pub colon_markers: bool,
     /// The driver pastes a bound string into the text with its backslashes as they are.
     pub double_bound_backslashes: bool,
     /// Functions that take any type. The driver binds text with no type, so there a marker needs a

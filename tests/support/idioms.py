@@ -55,7 +55,7 @@ def plain(value: object) -> Cell:
     ):
         return round(float(value), 4)
     if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", value):
-        return re.sub(r"(Z|\+00:00)$", "", value).replace("T", " ").removesuffix(" 00:00:00")
+        return re.sub(r"(\.0+)?( ?(Z|\+00:00))?$", "", value).replace("T", " ").removesuffix(" 00:00:00")
     return None if value is None else str(value)
 
 

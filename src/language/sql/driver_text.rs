@@ -3,7 +3,7 @@
 use super::params::Binding;
 use super::tokens::{Edits, TokenKind, Tokens};
 use super::tree::{self, NodeKind};
-use crate::model::Value;
+use crate::model::{Error, Result, Value};
 use crate::profile::syntax::{Syntax, Workarounds};
 
 /// `None` if the text can go as it is. Of a read, `max_rows` are wanted at most.
@@ -110,6 +110,25 @@ pub fn adjust(
         edits.replace(tokens.span(count), rows.to_string());
     }
     edits.apply(tokens.source)
+}
+
+/// Refuses what the driver would turn into another statement.
+pub(super) fn check(tokens: &Tokens<'_>, driver: &Workarounds) -> Result<()> {
+    let is_code = |at: &usize| !matches!(tokens.kind(*at), TokenKind::Text | TokenKind::QuotedName);
+    let has_colon = |at: usize| {
+        tokens
+            .text(at)
+            .replace("::", "")
+            .replace(":=", "")
+            .contains(':')
+    };
+    if driver.colon_markers && (0..tokens.len()).filter(is_code).any(has_colon) {
+        let cause = "Refused: this driver takes a single colon for a parameter, and would garble the statement.";
+        return Err(
+            Error::refused(cause).advise("Write it without one, as with unnest for a slice.")
+        );
+    }
+    Ok(())
 }
 
 /// A value as the driver must be given it.

@@ -116,18 +116,14 @@ fn admit(
     tree: Option<Node>,
 ) -> Result<Prepared> {
     let syntax = &profile.syntax;
-    let adjusted = driver_text::adjust(
-        tokens,
-        bindings,
-        syntax,
-        syntax.workarounds(request.bridge),
-        request.max_rows,
-    );
+    let driver = syntax.workarounds(request.bridge);
+    let adjusted = driver_text::adjust(tokens, bindings, syntax, driver, request.max_rows);
     let adjusted = adjusted
         .as_deref()
         .map(|text| lexer::lex(text, syntax))
         .transpose()?;
     let sent = adjusted.as_ref().unwrap_or(tokens);
+    driver_text::check(sent, driver)?;
     let tree = match tree {
         Some(tree) if adjusted.is_none() => Some(tree),
         _ => tree::parse(sent),
@@ -151,7 +147,6 @@ fn admit(
     let returns_changed_rows = verdict.effect == Effect::Write && facts.has_returning();
     let tables = facts.tables.iter().map(TableReference::qualified).collect();
     let columns = facts.columns.into_iter().collect();
-    let driver = syntax.workarounds(request.bridge);
     let bound = values
         .into_iter()
         .map(|value| driver_text::bound(driver, value));

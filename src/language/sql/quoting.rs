@@ -5,16 +5,29 @@ use crate::profile::syntax::{IdentifierCase, Quote, Syntax};
 
 /// A stored name in the engine's quotes.
 pub fn quote_name(syntax: &Syntax, name: &str) -> String {
-    let name = if syntax.backslash_in_names {
-        name.replace('\\', "\\\\")
-    } else {
-        name.to_owned()
-    };
+    let mut name = across_quotes(syntax, name);
+    if syntax.backslash_in_names {
+        name = name.replace('\\', "\\\\");
+    }
     match syntax.quote {
         Quote::None if is_plain(&name) => name,
         Quote::Double | Quote::None => format!("\"{}\"", name.replace('"', "\"\"")),
         Quote::Backtick => format!("`{}`", name.replace('`', "``")),
         Quote::Bracket => format!("[{}]", name.replace(']', "]]")),
+    }
+}
+
+/// The stored name for what stands in quotes, and the other way round.
+pub(super) fn across_quotes(syntax: &Syntax, name: &str) -> String {
+    let has = |is_in_case: fn(&u8) -> bool| name.as_bytes().iter().any(is_in_case);
+    if !syntax.quotes_swap_case {
+        name.to_owned()
+    } else if !has(u8::is_ascii_lowercase) {
+        name.to_ascii_lowercase()
+    } else if !has(u8::is_ascii_uppercase) {
+        name.to_ascii_uppercase()
+    } else {
+        name.to_owned()
     }
 }
 

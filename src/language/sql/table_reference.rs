@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::quoting::stored_name;
+use super::quoting::{across_quotes, stored_name};
 use super::tokens::{TokenKind, Tokens, fold};
 use super::words::listed;
 use crate::language::Names;
@@ -60,6 +60,6 @@ impl TableReference {
 pub fn identifier(tokens: &Tokens<'_>, at: usize, syntax: &Syntax) -> String {
     match tokens.kind(at) {
         TokenKind::Word => stored_name(syntax, tokens.text(at)),
-        _ => tokens.unquoted(at).into_owned(),
+        _ => across_quotes(syntax, &tokens.unquoted(at)),
     }
 }

@@ -12,13 +12,14 @@ pub struct Probe {
     pub answer: &'static str,
 }
 
-/// Numbers may differ in form, and a date may come as its midnight.
+/// Numbers may differ in form, a date may come as its midnight, and a second with an empty fraction.
 pub fn is_answer(value: &Value, answer: &str) -> bool {
     let Some(text) = value.text() else {
         return answer == "NULL";
     };
     let plain = |text: &str| {
         text.replace('T', " ")
+            .trim_end_matches(".000000")
             .trim_end_matches(" 00:00:00")
             .to_owned()
     };

@@ -480,3 +480,25 @@ fn mysql_5_gets_only_regular_expressions_that_hold_for_bytes() {
         assert_eq!(sent_to("mysql", &answers, &written), wanted);
     }
 }
+
+#[test]
+fn where_quotes_swap_letter_case_names_keep_their_meaning() {
+    let answers = [("quoted_case", "swapped")];
+    assert_eq!(
+        sent_to(
+            "highgo",
+            &answers,
+            "SELECT `id` AS `no`, `unitprice` FROM `orderitems`"
+        ),
+        r#"SELECT "Id" AS "NO", "UnitPrice" FROM "OrderItems""#
+    );
+}
+
+#[test]
+fn oracles_own_readings_come_with_a_warning() {
+    for value in ["city || note", "NULLIF(note, '')", "LAST_DAY(created_at)"] {
+        let text = format!("SELECT {value} FROM orders");
+        let prepared = prepare(named("oracle"), &text, |_| {}).unwrap();
+        assert_eq!(prepared.warnings.len(), 1, "{value}");
+    }
+}

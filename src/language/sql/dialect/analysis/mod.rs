@@ -115,9 +115,9 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Whether the catalog has a table with the bare name at this token. With `must_be_current`, a
-    /// table that was made since the catalog was read counts too.
-    pub fn is_table(&self, at: usize, must_be_current: bool) -> bool {
+    /// The catalog's tables with the bare name at this token. With `must_be_current`, a table that
+    /// was made since the catalog was read counts too.
+    pub fn tables_named(&self, at: usize, must_be_current: bool) -> Vec<TableName> {
         let (names, name) = (
             self.request.names,
             TableName::new("", identifier(self.tokens, at, self.target.syntax)),
@@ -127,7 +127,7 @@ impl<'a> Analysis<'a> {
         } else {
             names.find_cached_tables(&name)
         };
-        found.is_ok_and(|tables| !tables.is_empty())
+        found.unwrap_or_default()
     }
 
     /// A node's first token, in lower case.

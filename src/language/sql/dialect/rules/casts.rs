@@ -114,7 +114,8 @@ impl Rewriter<'_> {
         let taken = taken
             || (name.kind == "date"
                 && subtracted
-                && !self.is_translating
+                && !by_colons
+                && (!self.is_translating || self.analysis.source_has("timed-dates") == Some(true))
                 && self.target.supports("difference-in-days"));
         self.note_idiom(&key, name.families, taken);
         let mut truncates = name.kind != "rounded" && self.analysis.as_meant("cast-truncates");

@@ -126,7 +126,7 @@ impl<'a> Rewriter<'a> {
             // Without RECURSIVE, the name means an outer CTE or a table if there is one.
             found
                 && !self.is_cte(&tokens.folded(cte.head.start))
-                && !self.analysis.is_table(cte.head.start, true)
+                && self.analysis.tables_named(cte.head.start, true).is_empty()
         };
         if !self.target.accepts("implied-recursion") && query.all(NodeKind::Cte).any(reads_itself) {
             self.check_form("implied-recursion");
@@ -165,8 +165,15 @@ impl<'a> Rewriter<'a> {
         }
         // A query that reads columns or counts rows may well mean a table that was made just now.
         let reads_rows = select.contains(NodeKind::Name) || select.contains(NodeKind::Star);
-        let exists = !self.target.accepts("dual")
-            && (self.is_cte("dual") || self.analysis.is_table(table.span.start, reads_rows));
+        // An engine may keep its own DUAL in a schema that a bare name does not reach.
+        let is_stored = || {
+            let found = self.analysis.tables_named(table.span.start, reads_rows);
+            let schemas = ["", self.analysis.request.names.default_schema()];
+            found
+                .iter()
+                .any(|found| reads_rows || schemas.contains(&found.schema.as_str()))
+        };
+        let exists = !self.target.accepts("dual") && (self.is_cte("dual") || is_stored());
         if !exists && !self.check_form("dual") {
             self.draft.replace_tokens(
                 from.span.clone(),

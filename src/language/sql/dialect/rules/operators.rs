@@ -20,6 +20,14 @@ impl<'a> Rewriter<'a> {
         {
             return None;
         }
+        if key.trim_start_matches('n') == "''"
+            && self.target.supports("empty-is-null")
+            && self.analysis.source_has("empty-is-null") != Some(true)
+        {
+            self.findings.warn(
+                "This database can read '' as NULL, and then no comparison with it holds. Test with IS NULL.",
+            );
+        }
         let escapes = self.target.syntax.backslash_escapes;
         if key.contains('\\')
             && escapes.is_some()
@@ -229,9 +237,15 @@ impl<'a> Rewriter<'a> {
             || ((self.target.lacks("loose-pipes") || self.target.is_retry)
                 && !self.target.dialect.loose_text
                 && is_mixed());
-        let keeps_null = self.analysis.source_has("pipes-skip-null") == Some(false)
+        let meant = self.analysis.source_has("pipes-skip-null");
+        let would_skip = meant != Some(true)
             && self.target.supports("pipes-skip-null")
             && operands.iter().any(|node| self.analysis.is_nullable(node));
+        let keeps_null = would_skip && meant == Some(false);
+        if would_skip && !keeps_null && taken && !needs_casts {
+            self.findings
+                .warn("|| passes over NULL on this database, and gives NULL on most others.");
+        }
         if taken && !skips_null && !keeps_null && !needs_casts {
             return None;
         }
