@@ -134,7 +134,8 @@ def test_enums_domains_identity_and_materialized_views(target, start):
     target.run("""
         CREATE TYPE state AS ENUM ('paid', 'a, b '); ALTER TYPE state ADD VALUE 'draft' BEFORE 'paid';
         CREATE DOMAIN price AS NUMERIC(8, 2) CHECK (VALUE >= 0);
-        CREATE TABLE bill (id INT GENERATED ALWAYS AS IDENTITY, s state, past state[], total price, doc JSON, hidden state);
+        CREATE TABLE bill (id INT GENERATED ALWAYS AS IDENTITY, s state, past state[],
+                           total price, doc JSON, hidden state);
         INSERT INTO bill (doc) VALUES ('{"a": 1}'), ('[2]'), ('{"a": 1}'), (NULL);
         CREATE MATERIALIZED VIEW sums AS SELECT SUM(total) FROM bill;""")
     client = start(*target.flags(mask="hidden"))

@@ -28,6 +28,7 @@ def test_every_check_passes_on_a_known_database(target):
     assert done.returncode == 0
     assert len([name for name in checks if name.startswith("smoke")]) == 6
     assert not target.engine.password or target.engine.password not in done.stdout + done.stderr
+    assert checks["values"]["status"] == checks["row cap"]["status"] == "ok"
     # Firebird objects only to a row's change.
     assert ("took an UPDATE" in checks["read-only"]["detail"]) == (target.type == "firebird")
 
@@ -49,6 +50,53 @@ def test_a_wrong_profile_is_found_out_and_each_fault_has_a_fix(target, tmp_path)
     assert checks["metadata: tables"]["status"] == "ok"
     assert "Step 1 (Query) failed" in checks["metadata: tables"]["detail"]
     assert "took an UPDATE" in checks["read-only"]["detail"]
+
+
+@pytest.mark.targets("postgres-jdbc")
+@pytest.mark.parametrize(
+    ("keys", "check", "status"),
+    [
+        ('values.types = { numeric = "float" }', "values: decimal", "fail"),
+        ("""session.tuning = ["SET {local} TIME ZONE 'Asia/Tokyo'"]""", "time zone", "fail"),
+        ('session.time_zone = ["SELECT absent()"]', "time zone", "warn"),
+        ('doctor.slow_query = "SELECT 1"', "cancel", "warn"),
+        ('explain.prefix = ""', "explain", "warn"),
+        ('remove = ["errors.read_only"]', "read-only", "warn"),
+        ('dialect.dual = "absent"', "dialect", "fail"),
+    ],
+)
+def test_each_check_can_fail(target, tmp_path, keys, check, status):
+    (tmp_path / "wrong.toml").write_text(f'extends = "postgres"\n[[variants]]\n{keys}')
+    assert doctor(*target.flags(type="wrong"), "--profile-dir", tmp_path)[1][check]["status"] == status
+
+
+@pytest.mark.targets("postgres-jdbc")
+def test_the_report_names_nothing_and_the_override_mends(target, tmp_path):
+    (tmp_path / "postgres.toml").write_text(
+        """
+        extends = "postgres"
+        metadata.tables = [{ sql = "SELECT name AS table_name FROM secret_place" }]
+        dialect.spell = { weekday = "EXTRACT(ISODOW FROM {0})", reverse = "BACKWARDS({0})" }
+        """
+    )
+    report, engine = tmp_path / "report.json", target.engine
+    flags = [*target.flags(), "--profile-dir", tmp_path]
+    assert doctor(*flags, "--report", report)[0].returncode == 1
+    text = report.read_text()
+    private = [engine.host, engine.user, engine.password, target.name, "customers", "secret_place", "/usr", "/tmp"]
+    assert [word for word in private if word in text] == []
+    [source] = json.loads(text)["sources"]
+    evidence = {check["check"]: check["evidence"] for check in source["checks"]}
+    assert source["server"]["product"] == "PostgreSQL"
+    assert "42883" in evidence["dialect: reverse"] and "not 0" in evidence["dialect: weekday"]
+
+    done, checks = doctor(*flags)
+    assert (done.returncode, troubles(checks)) == (0, {})
+    assert "mended by doctor" in checks["connection"]["detail"]
+    # An override leaves the profile its URLs.
+    by_url = f"--url=jdbc:postgresql://{engine.host}:{engine.port}/{target.name}"
+    login = [f"--user={engine.user}", f"--password={engine.password}"]
+    assert "Profile postgres" in doctor(by_url, *login, "--profile-dir", tmp_path)[1]["connection"]["detail"]
 
 
 @pytest.mark.targets("postgres-jdbc")

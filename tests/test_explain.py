@@ -44,3 +44,18 @@ def test_a_profile_can_have_parameters_written_into_the_plans_query(target, star
     query = "SELECT id FROM orders WHERE note = ? AND id > 1 -?"
     plan = " ".join(client.call("explain_query", query=query, params=["O'Neil'; --", -40])["plan"])
     assert "'O''Neil''; --'" in plan and "> 41" in plan
+
+
+@pytest.mark.targets("postgres")
+@pytest.mark.parametrize(
+    ("explain", "cause"),
+    [
+        ('{ prefix = "", before = "SET enable_seqscan = on" }', "it ran that statement instead"),
+        ('{ prefix = "EXPLAIN ANALYZE" }', "would run the query"),
+    ],
+)
+def test_a_server_that_ignores_the_plan_mode_never_gets_the_query(target, start, tmp_path, explain, cause):
+    (tmp_path / "deaf.toml").write_text(f'extends = "postgres"\nexplain = {explain}')
+    client = start(*target.flags(type="deaf"), "--profile-dir", tmp_path, "--mask=email")
+    with pytest.raises(ToolError, match=cause):
+        client.call("explain_query", query="SELECT email, pg_sleep(100) FROM customers")

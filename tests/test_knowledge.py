@@ -21,8 +21,10 @@ CREATE TABLE crm_visit (id INT PRIMARY KEY, who INT); INSERT INTO crm_visit VALU
 CREATE TABLE biz_goods (id INT PRIMARY KEY, title VARCHAR(40)); INSERT INTO biz_goods VALUES (1, 'Apple iPhone 15');
 CREATE TABLE biz_order (id INT PRIMARY KEY, member_id INT, region_id INT, state INT, pay_kind INT, amount INT);
 INSERT INTO biz_order VALUES (1, 1, 701, 1, 1, 5), (2, 2, 702, 2, 1, 0), (3, 3, 703, 2, 2, 7);
-CREATE TABLE biz_order_line (id INT PRIMARY KEY, order_id INT, goods_id INT); INSERT INTO biz_order_line VALUES (1, 1, 1);
-CREATE TABLE sys_dict_data (dict_code INT PRIMARY KEY, dict_type VARCHAR(30), dict_value VARCHAR(9), dict_label VARCHAR(9));
+CREATE TABLE biz_order_line (id INT PRIMARY KEY, order_id INT, goods_id INT);
+INSERT INTO biz_order_line VALUES (1, 1, 1);
+CREATE TABLE sys_dict_data (dict_code INT PRIMARY KEY, dict_type VARCHAR(30),
+                            dict_value VARCHAR(9), dict_label VARCHAR(9));
 INSERT INTO sys_dict_data VALUES (1, 'order_state', '1', '待付款'), (2, 'order_state', '2', '已签收');
 CREATE TABLE codes (family VARCHAR(9), k INT, caption VARCHAR(9));
 INSERT INTO codes VALUES ('pay', 1, '支付宝'), ('pay', 2, '银联');
@@ -102,7 +104,8 @@ def test_no_confident_zero(mall, start):
 def test_joins_are_guessed_tried_on_the_data_and_learnt(mall, start, tmp_path):
     question = "order line goods member region visit"
     client = start(*mall.flags(), home=tmp_path)
-    assert sorted(search(client, question)["joins"]) == [
+    # On MariaDB, other tests' databases are found too, behind this one's.
+    assert sorted(join for join in search(client, question)["joins"] if join.count(".") == 2) == [
         "biz_order.member_id = crm_member.id /* inferred */",
         "biz_order_line.goods_id = biz_goods.id /* inferred */",
         "biz_order_line.order_id = biz_order.id /* inferred */",

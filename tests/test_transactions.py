@@ -158,7 +158,8 @@ def test_a_reset_clears_what_a_write_left(items):
     if items.type == "postgres":
         items.run("""
             CREATE TABLE log (id SERIAL, note TEXT);
-            CREATE FUNCTION trace() RETURNS TEXT LANGUAGE sql AS $$ SELECT set_config('app.user', 'first', false) $$;""")
+            CREATE FUNCTION trace() RETURNS TEXT LANGUAGE sql
+                AS $$ SELECT set_config('app.user', 'first', false) $$;""")
         traces, clean = "SELECT COALESCE(current_setting('app.user', true), '') AS v, '文' AS w", ["", "文"]
     else:
         items.run("""

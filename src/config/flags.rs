@@ -7,17 +7,15 @@ use clap::{Args, FromArgMatches};
 use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
 
-use super::key::command;
+use super::key::{CONNECTION, NETWORK, command};
 use super::tls::TlsFlags;
 use super::value::{self, de};
 use crate::model::{Bridge, Permissions, Secret};
 
-pub(super) const CONNECTION: &str = "Connection";
 const DRIVERS: &str = "Drivers";
 const POLICY: &str = "Permissions and privacy";
 const LIMITS: &str = "Limits";
 const FEATURES: &str = "Features";
-pub(super) const NETWORK: &str = "Network";
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Configuration")]
@@ -51,6 +49,38 @@ pub(crate) struct SourceKeys {
     #[command(flatten)]
     #[serde(flatten)]
     pub tls: TlsFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub search: SearchFlags,
+    /// Let reads call this function, package or `package.member`; `*` is a wildcard (repeatable)
+    #[arg(long, alias = "allow-functions", value_name = "NAME", value_delimiter = ',', help_heading = POLICY)]
+    #[serde(default)]
+    pub allow_function: Vec<String>,
+}
+
+#[derive(Debug, Default, Args, Deserialize)]
+#[serde(default)]
+pub(crate) struct SearchFlags {
+    /// Never sample tables to find values, dictionaries or false joins
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
+          value_name = "BOOL", value_parser = value::switch, help_heading = FEATURES)]
+    #[serde(deserialize_with = "de::switch")]
+    pub no_value_search: Option<bool>,
+    /// A business term, and the schema's words for it (repeatable)
+    #[arg(long, alias = "terms", value_name = "WORD=MEANINGS", help_heading = FEATURES)]
+    pub term: Vec<String>,
+    /// Where `remember` keeps queries and facts; by default, in the state folder
+    #[arg(long, value_name = "FILE", help_heading = FEATURES)]
+    pub memory: Option<PathBuf>,
+    /// Also search by meaning, through this OpenAI-compatible endpoint
+    #[arg(long, value_name = "URL", help_heading = FEATURES)]
+    pub embedding_url: Option<Secret>,
+    /// The endpoint's model
+    #[arg(long, value_name = "NAME", help_heading = FEATURES)]
+    pub embedding_model: Option<String>,
+    /// The endpoint's key, if it needs one
+    #[arg(long, value_name = "KEY", help_heading = FEATURES)]
+    pub embedding_key: Option<Secret>,
 }
 
 #[derive(Debug, Args, Deserialize)]
@@ -217,26 +247,6 @@ pub struct SourceFlags {
     /// Your own hint at the end of table listings
     #[arg(long, value_name = "TEXT", help_heading = FEATURES)]
     pub hint: Option<String>,
-    /// Never sample tables to find values, dictionaries or false joins
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          value_name = "BOOL", value_parser = value::switch, help_heading = FEATURES)]
-    #[serde(deserialize_with = "de::switch")]
-    pub no_value_search: Option<bool>,
-    /// A business term, and the schema's words for it (repeatable)
-    #[arg(long, alias = "terms", value_name = "WORD=MEANINGS", help_heading = FEATURES)]
-    pub term: Vec<String>,
-    /// Where `remember` keeps queries and facts; by default, in the state folder
-    #[arg(long, value_name = "FILE", help_heading = FEATURES)]
-    pub memory: Option<PathBuf>,
-    /// Also search by meaning, through this OpenAI-compatible endpoint
-    #[arg(long, value_name = "URL", help_heading = FEATURES)]
-    pub embedding_url: Option<Secret>,
-    /// The endpoint's model
-    #[arg(long, value_name = "NAME", help_heading = FEATURES)]
-    pub embedding_model: Option<String>,
-    /// The endpoint's key, if it needs one
-    #[arg(long, value_name = "KEY", help_heading = FEATURES)]
-    pub embedding_key: Option<Secret>,
 }
 
 #[derive(Debug, Args, Deserialize)]

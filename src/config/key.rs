@@ -6,8 +6,11 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, Args, Command};
 
 use super::IN_MEMORY;
-use super::flags::{CONNECTION, NETWORK};
 use crate::model::Secret;
+
+/// The headings in `--help` whose flags have variables of their own kind.
+pub(super) const CONNECTION: &str = "Connection";
+pub(super) const NETWORK: &str = "Network";
 
 const VARIABLE_PREFIXES: [&str; 3] = ["ANYDB_", "DB_", SHARED_PREFIX];
 /// Other MCP servers use this prefix too, and their MCP_HOST, MCP_PORT or MCP_URL is no database's.

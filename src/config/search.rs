@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::flags::SearchFlags;
 use crate::model::{Error, Result, Secret};
 
 #[derive(Debug, Clone, Default)]
@@ -35,8 +36,25 @@ pub struct EmbeddingSettings {
     pub key: Option<Secret>,
 }
 
+impl SearchSettings {
+    pub(super) fn new(flags: SearchFlags) -> Result<Self> {
+        let terms = flags.term.iter().map(|text| term(text));
+        Ok(Self {
+            samples_values: flags.no_value_search != Some(true),
+            terms: terms.collect::<Result<_>>()?,
+            dictionaries: Vec::new(),
+            memory: flags.memory,
+            embedding: embedding(
+                flags.embedding_url,
+                flags.embedding_model,
+                flags.embedding_key,
+            )?,
+        })
+    }
+}
+
 /// Reads `WORD=MEANING,MEANING`, with the punctuation of either keyboard.
-pub(super) fn term(text: &str) -> Result<(String, Vec<String>)> {
+fn term(text: &str) -> Result<(String, Vec<String>)> {
     let (word, meanings) = text.split_once(['=', '＝']).unwrap_or((text, ""));
     let meanings = meanings.split([',', '，', '、']).map(str::trim);
     let meanings: Vec<_> = meanings
@@ -52,7 +70,7 @@ pub(super) fn term(text: &str) -> Result<(String, Vec<String>)> {
     Ok((word.trim().to_owned(), meanings))
 }
 
-pub(super) fn embedding(
+fn embedding(
     url: Option<Secret>,
     model: Option<String>,
     key: Option<Secret>,

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{
     Endpoint, JavaSettings, MetricsFile, SearchSettings, SourceFlags, SourceKeys, TableNote,
-    name_list, pasted_url, search,
+    name_list, pasted_url,
 };
 use crate::model::{Error, Permissions, Result, Secret};
 use crate::profile::{Profile, Registry, read_text};
@@ -83,7 +83,8 @@ impl SourceSettings {
                 "--tables names no table. Name some, or leave it out.",
             ));
         }
-        let registry = flags.profiles.registry()?;
+        let mut registry = flags.profiles.registry()?;
+        registry.allow_functions(name_list::names(&keys.allow_function));
         let chosen = flags
             .kind
             .as_ref()
@@ -122,21 +123,7 @@ impl SourceSettings {
             audit_log: flags.audit_log,
             pinned: trimmed(flags.pin),
             hint: flags.hint,
-            search: SearchSettings {
-                samples_values: flags.no_value_search != Some(true),
-                terms: flags
-                    .term
-                    .iter()
-                    .map(|text| search::term(text))
-                    .collect::<Result<_>>()?,
-                dictionaries: Vec::new(),
-                memory: flags.memory,
-                embedding: search::embedding(
-                    flags.embedding_url,
-                    flags.embedding_model,
-                    flags.embedding_key,
-                )?,
-            },
+            search: SearchSettings::new(keys.search)?,
             notes,
             metrics: Arc::new(
                 flags

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Deserialize;
 
-use super::flags::CONNECTION;
+use super::key::CONNECTION;
 use super::value::{self, de};
 use crate::model::{Error, Result, Secret};
 

@@ -11,10 +11,7 @@ const BUFFER: usize = 1 << 16;
 
 /// Empty text is `""`, which keeps it apart from NULL's empty field.
 pub fn csv_field(text: &str) -> Cow<'_, str> {
-    match text.is_empty() || text.contains([',', '"', '\n', '\r']) {
-        true => format!("\"{}\"", text.replace('"', "\"\"")).into(),
-        false => text.into(),
-    }
+    if text.is_empty() || text.contains([',', '"', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")).into() } else { text.into() }
 }
 
 pub struct Csv {

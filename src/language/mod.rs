@@ -45,6 +45,12 @@ pub trait Names {
         Ok(Vec::new())
     }
 
+    /// Whether a user has defined a routine or package of this name, in any letter case. With no
+    /// schema given, in the default one.
+    fn has_routine(&self, _name: &TableName) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The database that the connection is in, if that is known.
     fn current_database(&self) -> Option<&str> {
         None
@@ -120,6 +126,11 @@ impl Prepared {
     pub(crate) fn begins_with(&self, words: &str) -> bool {
         let mut pairs = words.split_whitespace().zip(&self.runnable.traits.opening);
         pairs.all(|(word, own)| word.eq_ignore_ascii_case(own))
+    }
+
+    /// The profile's operations and format codes that it was rewritten with.
+    pub(crate) fn spellings(&self) -> &[String] {
+        &self.runnable.traits.spellings
     }
 
     /// Whether it is a SHOW or a DESCRIBE.

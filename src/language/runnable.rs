@@ -22,6 +22,8 @@ pub(in crate::language) struct Traits {
     pub is_query: bool,
     /// A masked column whose values the statement's plan could quote.
     pub masked_in_plan: Option<String>,
+    /// The profile's operations and format codes that it was rewritten with.
+    pub spellings: Vec<String>,
 }
 
 impl Runnable {

@@ -41,6 +41,21 @@ impl Runnable {
         Self::filled(sql, syntax, blanks, &words)
     }
 
+    /// As `from_query_template`, for a chain that is not about tables. `{names}` becomes a list of
+    /// string literals, and `{named}` becomes nothing; neither has a value if `names` is empty.
+    pub(crate) fn from_named_template(
+        sql: &ProfileSql,
+        syntax: &Syntax,
+        blanks: Blanks<'_>,
+        names: &[String],
+    ) -> Option<Self> {
+        let literals = names.iter().map(|name| quote_text(syntax, name));
+        let list = literals.reduce(|list, literal| list + ", " + &literal);
+        let named = list.as_ref().map(|_| String::new());
+        let query = Self::filled(sql, syntax, blanks, &[("names", list), ("named", named)])?;
+        Some(Self::new(query.text().into(), query.params().into(), true))
+    }
+
     /// This statement behind a profile's settings, in one text. Each setting ends its line, so
     /// that a comment in it cannot reach the next.
     pub(crate) fn after(&self, settings: &[Self]) -> Self {

@@ -39,6 +39,10 @@ pub enum Reason {
     Syntax,
     /// The database could not convert a value to the type that the statement needs.
     Type,
+    /// The database's read-only mode stopped a write.
+    ReadOnly,
+    /// The database's account lacks a privilege.
+    Denied,
     /// The database runs this statement only outside a transaction.
     NeedsAutocommit,
     /// The session's transaction, temporary tables or settings are gone.

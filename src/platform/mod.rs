@@ -1,6 +1,7 @@
 //! Everything that differs between Linux, macOS and Windows.
 
 pub mod children;
+pub(crate) mod files;
 pub mod folders;
 pub mod java;
 pub mod odbc;

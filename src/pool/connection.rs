@@ -90,6 +90,10 @@ impl PooledConnection {
         &self.settled
     }
 
+    pub(crate) fn servers_zone(&self) -> Option<&str> {
+        self.settings.zone.as_deref()
+    }
+
     pub fn has_written(&self) -> bool {
         self.written
     }

@@ -94,6 +94,8 @@ pub(super) fn diagnose(profile: &Profile, secrets: &Secrets, mut error: Error) -
         let reasons = [
             (&rules.unknown_name, Reason::UnknownName),
             (&rules.needs_autocommit, Reason::NeedsAutocommit),
+            (&rules.read_only, Reason::ReadOnly),
+            (&rules.denied, Reason::Denied),
             (&rules.syntax, Reason::Syntax),
             (&rules.conversion, Reason::Type),
         ];

@@ -32,8 +32,10 @@ pub use stock::PoolStatus;
 
 use self::slot::Admission;
 use self::stock::{Stock, close};
+use crate::bridge::{Fetch, Rows};
 use crate::config::SourceSettings;
-use crate::model::{Error, Result};
+use crate::language::Runnable;
+use crate::model::{Error, ErrorKind, Result};
 
 #[deprecated(note = "renamed to `PooledConnection`")]
 pub type Link = PooledConnection;
@@ -115,6 +117,22 @@ impl Pool {
             )?,
         }
         Ok(lease)
+    }
+
+    /// Runs a read of anydb's own through the session's slot, and again if its connection had
+    /// gone stale.
+    pub(crate) fn read(&self, call: &Call, statement: &Runnable, fetch: Fetch) -> Result<Rows> {
+        loop {
+            let (mut lease, mut rows) = (self.acquire(call, Access::Catalog)?, Rows::default());
+            let result = lease
+                .begin_own_read()
+                .and_then(|()| lease.run(call, statement, fetch, &mut rows));
+            lease.end_own_read(result.as_ref().err());
+            match result {
+                Err(error) if error.kind == ErrorKind::Connection && lease.is_reused() => {}
+                result => return result.map(|_| rows),
+            }
+        }
     }
 
     /// The session's slot for any statement, with the connection that holds its state if there is one.

@@ -19,6 +19,8 @@ pub(super) struct Settings {
     pub lasting: Vec<Runnable>,
     /// They are sent at the start of each transaction.
     pub local: Vec<LocalSetting>,
+    /// The server's own time zone, if the profile asks for it and the server told.
+    pub zone: Option<String>,
 }
 
 #[derive(Clone)]
@@ -185,6 +187,7 @@ impl Setup<'_> {
                 "the server did not tell its time zone, so the session keeps the driver's"
             );
         }
+        self.settings.zone.clone_from(&zone);
         let mut local = Vec::new();
         for sql in &session.tuning {
             let Some(setting) = self.fill(sql, blanks, zone.as_deref()) else {

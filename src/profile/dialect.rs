@@ -3,7 +3,7 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::guard::Words;
 
@@ -46,8 +46,56 @@ pub struct Dialect {
     pub formats: IndexMap<String, String>,
     /// A template for each operation; an empty one means that it has no faithful form. `{0}` is an
     /// argument, `{*, }` all of them with what joins them, `@name(…)` another operation, and a part
-    /// in `[[ ]]` is dropped if its argument is absent.
+    /// in `[[ ]]` is dropped if its argument is absent. Of a list of templates, anydb uses the first
+    /// that gives the right answers on the server.
+    #[serde(deserialize_with = "first_of_each")]
+    #[schemars(with = "IndexMap<String, Candidates>")]
     pub spell: IndexMap<String, Spelling>,
+    /// The whole list, for each operation that has several spellings.
+    #[serde(skip)]
+    pub candidates: IndexMap<String, Vec<Spelling>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "a template, a table of templates by type, or a list of those"
+)]
+pub(super) enum Candidates {
+    One(Spelling),
+    Several(Vec<Spelling>),
+}
+
+fn first_of_each<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<IndexMap<String, Spelling>, D::Error> {
+    let first = |candidates| match candidates {
+        Candidates::One(spelling) => Some(spelling),
+        Candidates::Several(list) => list.into_iter().next(),
+    };
+    let all = IndexMap::<String, Candidates>::deserialize(deserializer)?;
+    let none = || Spelling::Always(String::new());
+    Ok(all
+        .into_iter()
+        .map(|(operation, candidates)| (operation, first(candidates).unwrap_or_else(none)))
+        .collect())
+}
+
+/// The lists among a merged profile's spellings.
+pub(super) fn candidate_lists(profile: &toml::Table) -> IndexMap<String, Vec<Spelling>> {
+    let spell = profile
+        .get("dialect")
+        .and_then(|dialect| dialect.get("spell")?.as_table());
+    let mut lists = IndexMap::new();
+    for (operation, value) in spell.into_iter().flatten() {
+        if value.is_array()
+            && let Ok(Candidates::Several(list)) = value.clone().try_into()
+            && list.len() > 1
+        {
+            lists.insert(operation.clone(), list);
+        }
+    }
+    lists
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Pattern;
+
 /// Each list adds to the inherited one.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -10,10 +12,22 @@ pub struct Guard {
     /// Functions that touch files, other connections, settings, locks or statistics, that run SQL
     /// from a string, or that write. Calling one needs every permission.
     pub denied_functions: Words,
-    /// Names that need every permission wherever they stand: packages, table hints, special tables.
+    /// Names that need every permission wherever they stand: table hints, special tables.
     pub denied_names: Words,
-    /// Exceptions to the two lists above.
+    /// Words that take a lock when they stand among a table's hints, and are names elsewhere.
+    pub locking_hints: Words,
+    /// The vendor's own functions. Calling one needs every permission, unless it is `allowed`, or
+    /// the catalog shows a user's function of that name.
+    pub system_functions: Words,
+    /// The vendor's own packages, whose members are treated as `system_functions` are.
+    pub system_packages: Words,
+    /// Exceptions to the four lists above: a function, a package, or `package.member`.
     pub allowed: Words,
+    /// Functions that a string can send to other tables, files or servers.
+    pub denied_text: Vec<DeniedText>,
+    /// Words by which a routine's definition escapes the read-only transaction. A statement that
+    /// reaches such a routine needs every permission. It takes the chain `definitions`.
+    pub escaping_words: Words,
     /// Functions that advance a sequence: denied, except in a statement that writes anyway.
     pub sequence_functions: Words,
     /// Functions that keep their argument in the session, where a later call can read it. `--mask`
@@ -25,6 +39,8 @@ pub struct Guard {
     pub read_statements: Words,
     /// Words that start a statement, for engines that need no semicolon before them.
     pub statement_words: Words,
+    /// The same for statements whose first word can also be a column's name: several words each.
+    pub statement_phrases: Vec<String>,
     /// Whether EXPLAIN without ANALYZE leaves a write unexecuted.
     pub explain_only_plans: bool,
     /// Pragmas that only read, whatever their argument.
@@ -38,6 +54,16 @@ pub struct Guard {
     pub catalogs: Words,
     /// Those that hold values of other tables, such as statistics and logs. `--mask` refuses them.
     pub value_catalogs: Words,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeniedText {
+    pub functions: Words,
+    /// A statement that names one of the functions may have no string or bound value that matches.
+    pub matches: Pattern,
+    /// What such a string does, for the refusal.
+    pub effect: String,
 }
 
 /// Names in any letter case, several to a string if need be. One `*` in a name stands for any text.
@@ -60,6 +86,14 @@ impl From<Vec<String>> for Words {
 impl Words {
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn extend(&mut self, items: &[String]) {
+        self.0.extend(Self::from(items.to_vec()).0);
     }
 
     /// `word` is in lower case.

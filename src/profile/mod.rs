@@ -2,6 +2,7 @@
 
 pub mod commands;
 pub mod dialect;
+pub mod doctor;
 pub mod driver;
 pub mod explain;
 mod file;
@@ -73,6 +74,7 @@ pub struct Profile {
     /// Named ways to ask the database about itself, such as `tables` and `columns`.
     pub inspect: IndexMap<String, Chain>,
     pub explain: explain::Explain,
+    pub doctor: doctor::Doctor,
     /// Questions for the server after connecting. Each has queries that are tried in order; the
     /// last cell of the first row is the answer.
     pub probes: IndexMap<String, Vec<ProfileSql>>,

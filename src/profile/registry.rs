@@ -7,7 +7,7 @@ use include_dir::{Dir, include_dir};
 use toml::{Table, Value};
 
 use super::file::respell_toml;
-use super::{Profile, inspect, merge, parse_toml, read_text};
+use super::{EvidenceLevel, Profile, dialect, inspect, merge, parse_toml, read_text};
 use crate::model::{Error, Result};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/driver-profiles");
@@ -28,6 +28,8 @@ pub struct Registry {
     profiles: BTreeMap<String, Vec<Document>>,
     parts: HashMap<String, Document>,
     problems: Vec<Error>,
+    /// What the operator adds to `guard.allowed` in every profile.
+    allowed_functions: Vec<String>,
 }
 
 impl Registry {
@@ -44,7 +46,7 @@ impl Registry {
                 .map(|(name, document)| (name, vec![document]))
                 .collect(),
             parts: BUILT_IN.dirs().flat_map(documents).collect(),
-            problems: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -65,6 +67,16 @@ impl Registry {
             self.parts.insert(stem(&path), document);
         }
         Ok(())
+    }
+
+    pub(crate) fn allow_functions(&mut self, names: Vec<String>) {
+        self.allowed_functions = names;
+    }
+
+    fn finish(&self, name: &str, merged: Table) -> Result<Profile> {
+        let mut profile = finish(name, merged)?;
+        profile.guard.allowed.extend(&self.allowed_functions);
+        Ok(profile)
     }
 
     /// Makes a profile unknown, as if it had never been built in.
@@ -106,7 +118,7 @@ impl Registry {
     /// The profile of this name or alias, in any letter case, with no variant applied.
     pub fn get(&self, name: &str) -> Result<Profile> {
         let name = self.canonical(name)?;
-        finish(name, self.resolve(name, usize::MAX, 0)?)
+        self.finish(name, self.resolve(name, usize::MAX, 0)?)
     }
 
     /// The profile for a database that has none of its own.
@@ -116,6 +128,15 @@ impl Registry {
 
     pub fn is_generic(profile: &Profile) -> bool {
         profile.name == ROOT
+    }
+
+    /// Whether the profile has been run on its server just as it stands. Any file of the user's
+    /// could have changed it since.
+    pub(crate) fn is_proven(&self, profile: &Profile) -> bool {
+        let mut documents = self.profiles.values().flatten().chain(self.parts.values());
+        profile.evidence.level == EvidenceLevel::Server
+            && !Self::is_generic(profile)
+            && documents.all(|document| matches!(document, Document::BuiltIn(_)))
     }
 
     /// The profile with the variants applied that these probe answers select, and their names.
@@ -154,7 +175,7 @@ impl Registry {
                 }
             }
         }
-        Ok((with_functions(finish(&profile.name, merged)?), applied))
+        Ok((with_functions(self.finish(&profile.name, merged)?), applied))
     }
 
     /// Every profile that loads.
@@ -224,8 +245,20 @@ impl Registry {
         std::iter::successors(Some(name.to_owned()), parent).take(DEEPEST_INHERITANCE)
     }
 
+    /// The keys of a name's last file, over those of the files that it builds on.
     fn own_keys(&self, name: &str) -> Option<Table> {
-        self.profiles.get(name)?.last()?.table().ok()
+        let mut keys = Table::new();
+        for document in self.profiles.get(name)? {
+            let mut layer = document.table().unwrap_or_default();
+            let parent = layer.get("extends").and_then(Value::as_str);
+            if parent.is_some_and(|parent| parent.trim().eq_ignore_ascii_case(name)) {
+                layer.remove("extends");
+                merge::lay_over(&mut keys, layer, "");
+            } else {
+                keys = layer;
+            }
+        }
+        Some(keys)
     }
 
     fn canonical(&self, name: &str) -> Result<&str> {
@@ -360,10 +393,12 @@ impl Document {
 }
 
 fn finish(name: &str, merged: Table) -> Result<Profile> {
+    let candidates = dialect::candidate_lists(&merged);
     let mut profile: Profile = merged
         .try_into()
         .map_err(|error| Error::setup(format!("The profile {name:?} is wrong: {error}")))?;
     profile.name = name.to_owned();
+    profile.dialect.candidates = candidates;
     finish_chains(&mut profile);
     if profile.title.is_empty() {
         profile.title = name.to_owned();

@@ -172,6 +172,10 @@ pub struct Errors {
     pub conversion: Vec<ErrorRule>,
     /// The statement runs only outside a transaction.
     pub needs_autocommit: Vec<ErrorRule>,
+    /// Read-only mode stopped a write.
+    pub read_only: Vec<ErrorRule>,
+    /// The account lacks a privilege.
+    pub denied: Vec<ErrorRule>,
     /// Well-known errors, each with its `advice`.
     pub known: Vec<ErrorRule>,
 }

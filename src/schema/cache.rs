@@ -25,8 +25,8 @@ const SHORTEST_LIFETIME: Duration = Duration::from_millis(500);
 const READ_SINGLY: usize = 8;
 
 pub struct Catalog {
-    pool: Arc<Pool>,
-    experience: Mutex<Experience>,
+    pub(super) pool: Arc<Pool>,
+    pub(super) experience: Mutex<Experience>,
     state: Mutex<State>,
 }
 

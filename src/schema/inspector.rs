@@ -52,7 +52,7 @@ pub(super) enum Wanted<'a> {
 #[derive(Default)]
 pub(super) struct Experience {
     /// Failed where a later step worked, so they are tried last.
-    failed: HashSet<(String, usize)>,
+    pub failed: HashSet<(String, usize)>,
     /// Gave rows once, so their silence is believed.
     proven: HashSet<(String, usize)>,
 }

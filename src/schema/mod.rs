@@ -1,7 +1,9 @@
 //! What a database holds: reading its catalog, caching it, searching it and joining its tables.
 
 mod cache;
+pub(crate) mod chains;
 mod create_table;
+pub(crate) mod definitions;
 mod details;
 mod inspector;
 pub mod joins;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -205,7 +205,5 @@ fn merge_into(path: &Path, unsaved: &Counts) -> io::Result<()> {
     lock.lock()?;
     let mut counts = read(path)?;
     counts.add(unsaved);
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(&counts)?)?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    crate::platform::files::replace(path, &serde_json::to_vec(&counts)?)
 }

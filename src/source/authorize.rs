@@ -1,11 +1,12 @@
 //! Decides whether a plan may run now, in this session. Only an `Authorized` plan is executed.
 
+use super::escapes;
 use super::plan::{Plan, Query};
 use super::tables::Tables;
 use super::tool_call::ToolCall;
-use crate::bridge::{Fetch, Rows};
+use crate::bridge::Fetch;
 use crate::language::{Blanks, Effect, Names, Prepared, Runnable};
-use crate::model::{Error, Result, TableName};
+use crate::model::{Error, Permissions, Result, TableName};
 use crate::pool::Access;
 use crate::profile::ProfileSql;
 use crate::profile::session::Rollback;
@@ -29,6 +30,11 @@ pub(super) fn authorize<'a>(
         check_stateless(statement)?;
     }
     check_pooler(statement, tables)?;
+    let may_do_anything = tables.grant.permissions == Permissions::FULL && query.may_write;
+    let runs_routines = matches!(statement.effect, Effect::Read | Effect::Write | Effect::Ddl);
+    if runs_routines && (query.dry_run || !may_do_anything) {
+        escapes::check(tables, statement)?;
+    }
     if query.dry_run && statement.effect != Effect::Read {
         check_dry_run(statement, tables)?;
     }
@@ -123,9 +129,9 @@ fn is_exception(query: &ProfileSql, table: &TableName, tables: &Tables<'_>) -> R
     let Some(query) = Runnable::from_template(query, &tables.settled.profile.syntax, blanks) else {
         return Ok(false);
     };
-    let mut found = Rows::default();
-    let mut lease = tables.source.pool.acquire(tables.call, Access::Catalog)?;
-    lease.begin_own_read()?;
-    lease.run(tables.call, &query, Fetch::default(), &mut found)?;
+    let found = tables
+        .source
+        .pool
+        .read(tables.call, &query, Fetch::default())?;
     Ok(!found.rows.is_empty())
 }

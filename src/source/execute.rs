@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::authorize::Authorized;
+use super::explain;
 use super::masking::MaskingSink;
 use super::plan::{Outcome, Query};
 use super::tables::Tables;
 use super::tool_call::ToolCall;
-use crate::bridge::{Fetch, Rows};
-use crate::language::{Effect, Runnable};
+use crate::language::Effect;
 use crate::model::{Error, ErrorKind, Reason, Result};
 use crate::pool::{Access, Lease, Mode, PooledConnection, SessionState, Slot};
 use crate::profile::session::Rollback;
@@ -121,17 +121,7 @@ impl Execution<'_, '_> {
             Mode::Read
         };
         lease.enter(mode)?;
-        let mut steps: Vec<_> = explain.before.iter().map(Runnable::from_profile).collect();
-        steps.push(self.plan.statement().runnable.clone());
-        steps.extend(explain.read.iter().map(Runnable::from_profile));
-        let result = steps.iter().enumerate().try_for_each(|(position, step)| {
-            let changed = if position + 1 == steps.len() {
-                lease.run(call, step, self.query.fetch, self.sink)
-            } else {
-                lease.run(call, step, Fetch::default(), &mut Rows::default())
-            };
-            changed.map(drop)
-        });
+        let result = self.send(&mut lease);
         let undone = lease.rollback();
         lease.retire();
         result.and(undone)
@@ -140,6 +130,10 @@ impl Execution<'_, '_> {
     fn send(&mut self, connection: &mut PooledConnection) -> Result<()> {
         let statement = self.plan.statement();
         let mut fetch = self.query.fetch;
+        if self.query.plan {
+            let call = self.tables.call;
+            return explain::run(connection, call, &statement.runnable, fetch, self.sink);
+        }
         // The count of a write is that of all its rows, however few are shown.
         self.sink.counts_all = statement.returns_changed_rows;
         if self.sink.counts_all {

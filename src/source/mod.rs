@@ -3,7 +3,9 @@
 mod audit;
 mod authorize;
 pub mod demo;
+mod escapes;
 mod execute;
+mod explain;
 mod hindsight;
 pub(crate) mod knowledge;
 mod mask_check;
@@ -17,6 +19,7 @@ mod search;
 mod server_messages;
 mod session;
 mod side_read;
+mod spellings;
 mod tables;
 mod tool_call;
 
@@ -55,7 +58,9 @@ pub struct Source {
     /// For work that outlasts the call which began it.
     this: Weak<Self>,
     audit: Option<AuditLog>,
+    absent_names: escapes::AbsentNames,
     index: search::IndexCache,
+    spellings: spellings::SpellingCache,
     /// Set once the demo's database has its rows.
     filled: OnceCell<()>,
     masks_checked: OnceCell<()>,
@@ -87,7 +92,9 @@ impl Source {
             knowledge: knowledge::Knowledge::new(memory_file),
             this: this.clone(),
             audit,
+            absent_names: escapes::AbsentNames::default(),
             index: search::IndexCache::default(),
+            spellings: spellings::SpellingCache::new(state_file(&settings, "spellings", "json")),
             filled: OnceCell::new(),
             masks_checked: OnceCell::new(),
             pool,
@@ -108,6 +115,8 @@ impl Source {
     pub fn clear_cache(&self) {
         self.catalog.clear();
         self.catalog.forget_steps();
+        self.spellings.forget();
+        self.absent_names.clear();
         self.pool.connector.forget_refusal();
     }
 

@@ -71,7 +71,7 @@ impl Plan {
             policy: tables.grant.policy,
             names: tables,
         };
-        let mut statement = language::prepare(profile, &request)
+        let mut statement = prepare_with_right_spellings(tables, query, &request)
             .map_err(|error| explain_refusal(error, tables, query))?;
         if !query.may_write && statement.effect != Effect::Read {
             return Err(Error::refused(ONLY_READS));
@@ -96,6 +96,50 @@ impl Plan {
     pub fn statement(&self) -> &Prepared {
         &self.statement
     }
+}
+
+/// Rewrites the statement only with spellings that are proven, or that this server answers rightly.
+fn prepare_with_right_spellings(
+    tables: &Tables<'_>,
+    query: &Query<'_>,
+    request: &Request<'_>,
+) -> Result<Prepared> {
+    let cache = &tables.source.spellings;
+    let mut spellings = cache.known(tables);
+    let statement = loop {
+        let statement = language::prepare(spellings.profile(), request)?;
+        let used = statement.spellings();
+        if used.iter().all(|subject| spellings.is_settled(subject)) {
+            break statement;
+        }
+        spellings = cache.settle(tables, &spellings, used)?;
+    };
+    let mut wrong = statement.spellings().to_vec();
+    wrong.retain(|subject| spellings.fault(subject).is_some());
+    if wrong.is_empty() {
+        return Ok(statement);
+    }
+    let cause = format!(
+        "This server did not give the right answer to the profile's spelling of {}",
+        wrong.join(", ")
+    );
+    let advice = "Write the statement in this database's own SQL. The operator can mend the \
+        profile with `anydb doctor --report`.";
+    // anydb's own SQL is portable, and so means nothing certain as written; a write could store that.
+    if query.generated || statement.effect != Effect::Read {
+        return Err(Error::setup(format!("{cause}, so nothing was run.")).advise(advice));
+    }
+    let as_written = Request {
+        rewrite: false,
+        ..*request
+    };
+    let mut statement = language::prepare(spellings.profile(), &as_written)?;
+    let notice = format!(
+        "{cause}, so the statement went as written, and may not mean here what it does elsewhere."
+    );
+    statement.advice = Some(format!("{notice} {advice}"));
+    statement.warnings.push(notice);
+    Ok(statement)
 }
 
 /// A refusal must not advise a permission or an argument that would not help.

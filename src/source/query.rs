@@ -130,8 +130,9 @@ impl Pipeline<'_> {
         let statement = failed.statement();
         let ran_nothing = match error.reason {
             Some(Reason::UnknownName | Reason::Syntax) => statement.effect != Effect::Unknown,
-            // A write can meet a wrong type after some of its rows.
-            Some(Reason::Type) => statement.effect == Effect::Read,
+            // A write can meet a wrong type after some of its rows. To an account that has only
+            // some tables, MySQL denies a miscased name rather than saying that it is unknown.
+            Some(Reason::Type | Reason::Denied) => statement.effect == Effect::Read,
             _ => false,
         };
         let may_rewrite = self.tables.source.settings.rewrite || self.query.generated;

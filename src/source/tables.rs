@@ -9,7 +9,7 @@ use super::principal::{Grant, Principal};
 use super::tool_call::ToolCall;
 use crate::config::TableNote;
 use crate::language::Names;
-use crate::language::sql::show_name;
+use crate::language::sql::{fold, show_name};
 use crate::model::{Error, Result, Table, TableColumn, TableEntry, TableName};
 use crate::pool::{Call, Settled};
 use crate::schema::joins::Join;
@@ -410,6 +410,18 @@ impl Names for Tables<'_> {
 
     fn tables_sharing_rows(&self, name: &TableName) -> Result<Vec<TableName>> {
         Ok(self.listing()?.sharing_rows(name))
+    }
+
+    fn has_routine(&self, name: &TableName) -> Result<bool> {
+        let schema = fold(&self.qualify(name).schema);
+        match self.source.catalog.definitions(self.call, &[&name.name]) {
+            Ok(found) => Ok(found
+                .keys()
+                .any(|object| object.is_routine() && fold(&object.name.schema) == schema)),
+            Err(error) if error.ends_call() => Err(error),
+            // The name then counts as the vendor's, and is refused.
+            Err(_) => Ok(false),
+        }
     }
 
     fn current_database(&self) -> Option<&str> {

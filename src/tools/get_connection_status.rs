@@ -8,6 +8,7 @@ use super::budget::{room, size, take_within, unless_empty, without_nulls};
 use super::{Context, Offer, Param, Reply, Tool};
 use crate::model::{ErrorKind, Permission, Result};
 use crate::pool::{Access, Mode};
+use crate::profile::Profile;
 use crate::source::Source;
 
 pub struct GetConnectionStatus;
@@ -146,12 +147,26 @@ fn status(context: &Context, source: &Source, trouble: Option<String>) -> Value 
         "variants": settled.as_ref().and_then(|settled| unless_empty(settled.variants.clone())),
         "permissionMode": permissions.mode(),
         "permissions": permissions.iter().map(Permission::name).collect::<Vec<_>>(),
-        "readOnlyProtection": profile.as_ref().map(|profile| json!({ "strength": profile.read_only.strength, "summary": profile.read_only.summary })),
+        "readOnlyProtection": profile.as_deref().map(protection),
         "behindPooler": settled.as_ref().and_then(|settled| settled.is_behind_pooler().then_some(true)),
         "leftOnConnection": settled.as_ref().and_then(|settled| unless_empty(settled.left_on_connection(endpoint))),
         "inTransaction": slot.state().transaction.then_some(true),
         "lost": slot.loss().map(|loss| format!("{} {}", loss.account, loss.next_step())),
         "pool": source.pool.status(),
         "schemaCache": { "cached": cache.cached_at.is_some(), "hitRate": cache.hit_rate() },
+    }))
+}
+
+fn protection(profile: &Profile) -> Value {
+    let checks_routines = !profile.guard.escaping_words.is_empty();
+    without_nulls(json!({
+        "strength": profile.read_only.strength,
+        "summary": profile.read_only.summary,
+        "routines": checks_routines.then_some(
+            "A routine can write outside the read-only transaction here. anydb refuses a statement \
+             whose routines or views show that in their text. It cannot see a text that is wrapped \
+             or that the account may not read, external code, operators, triggers, or a name that \
+             is built at run time."
+        ),
     }))
 }

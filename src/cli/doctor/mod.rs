@@ -1,29 +1,45 @@
-//! `anydb doctor`: checks each thing that a source needs, and changes no data.
+//! `anydb doctor`: checks each thing that a source needs. It changes no data, and reads no table's rows.
 
-mod database;
+mod catalog;
+mod connection;
+mod controls;
+mod dialect;
+mod finding;
 mod machine;
 mod masks;
+mod mend;
 mod metrics;
 mod probe_target;
+mod read_only;
+mod report;
+mod smoke;
+mod values;
+
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde::Serialize;
 use serde_json::json;
 
-pub(super) use self::database::smoke;
+pub(super) use self::finding::{Finding, Status, listing};
 pub(super) use self::probe_target::ProbeTarget;
+pub(super) use self::smoke::smoke;
 use super::{AllFlags, Invocation};
 use crate::config::SourceSettings;
 use crate::model::{Error, Result};
 use crate::pool::Secrets;
 
 /// What is checked once there is a connection, in order.
-const CHECKS: [fn(&ProbeTarget) -> Vec<Finding>; 7] = [
-    database::connection_state,
-    database::metadata,
+const CHECKS: [fn(&ProbeTarget) -> Vec<Finding>; 12] = [
+    connection::state,
+    catalog::check,
     smoke,
-    database::dialect,
-    database::read_only,
+    dialect::check,
+    values::types,
+    values::time_zone,
+    controls::row_cap,
+    controls::explain,
+    controls::cancel,
+    read_only::check,
     masks::check,
     metrics::check,
 ];
@@ -33,97 +49,67 @@ pub struct DoctorCommand {
     /// Print JSON, which holds no secrets and no rows, for a bug report
     #[arg(long)]
     json: bool,
+    /// Write the evidence, with no host, name or data. With --profile-dir, also write the profile that mends what was found
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     flags: AllFlags,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Status {
-    Ok,
-    /// Not needed by this source, or only worth knowing.
-    Note,
-    /// The source works, with less than it could.
-    Warn,
-    Fail,
-}
-
-#[derive(Debug, Serialize)]
-pub(super) struct Finding {
-    pub check: String,
-    pub status: Status,
-    pub detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<String>,
-}
-
-impl Finding {
-    pub fn new(check: impl Into<String>, status: Status, detail: impl Into<String>) -> Self {
-        Self {
-            check: check.into(),
-            status,
-            detail: detail.into(),
-            fix: None,
-        }
-    }
-
-    pub fn of_error(check: impl Into<String>, status: Status, error: &Error) -> Self {
-        let finding = Self::new(check, status, error.cause());
-        error
-            .advice
-            .iter()
-            .fold(finding, |finding, advice| finding.fix(advice))
-    }
-
-    #[must_use]
-    pub fn fix(self, fix: &str) -> Self {
-        Self {
-            fix: Some(
-                self.fix
-                    .map_or_else(|| fix.to_owned(), |earlier| format!("{earlier}\n{fix}")),
-            ),
-            ..self
-        }
-    }
+/// All that was found about one source.
+struct Examination {
+    name: String,
+    findings: Vec<Finding>,
+    /// `None` if there was no connection.
+    target: Option<ProbeTarget>,
 }
 
 impl DoctorCommand {
     pub(super) fn run(self, invocation: &mut Invocation) -> Result<()> {
         let settings = invocation.quiet_settings()?;
-        let mut reports: Vec<_> = settings
-            .sources
-            .iter()
-            .map(|source| (source.name.clone(), examine(source)))
-            .collect();
-        if reports.is_empty() {
-            let mut findings = machine::check(&settings.template, false);
-            let fix = "Name one with --type and its address, --url, --dsn or --config; --demo needs no server.";
-            findings
-                .push(Finding::new("connection", Status::Warn, "No database is given.").fix(fix));
-            reports.push((String::new(), findings));
+        let mut examinations: Vec<_> = settings.sources.iter().map(examine).collect();
+        if examinations.is_empty() {
+            examinations.push(without_source(&settings.template));
         }
-        let failures = reports
-            .iter()
-            .flat_map(|(_, findings)| findings)
+        let folder = self
+            .flags
+            .database
+            .source
+            .source
+            .profiles
+            .profile_dir
+            .last();
+        if let (Some(_), Some(folder)) = (&self.report, folder) {
+            for examination in &mut examinations {
+                examination.mend(folder);
+            }
+        }
+        let findings = examinations.iter().flat_map(|own| &own.findings);
+        let failures = findings
             .filter(|found| found.status == Status::Fail)
             .count();
         if self.json {
-            let sources: Vec<_> = reports
-                .iter()
-                .map(|(name, checks)| json!({ "name": name, "checks": checks }))
-                .collect();
-            let platform = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
-            let report = json!({ "version": env!("CARGO_PKG_VERSION"), "platform": platform, "usable": failures == 0, "sources": sources });
+            let source = |own: &Examination| json!({ "name": own.name, "checks": own.findings });
+            let sources = Vec::from_iter(examinations.iter().map(source));
+            let report = json!({
+                "version": env!("CARGO_PKG_VERSION"),
+                "platform": platform(),
+                "usable": failures == 0,
+                "sources": sources,
+            });
             invocation.print(&format!("{report:#}"));
         } else {
-            for (name, findings) in &reports {
-                let heading = if reports.len() > 1 {
-                    format!("[{name}]\n")
-                } else {
-                    String::new()
-                };
-                invocation.print(&format!("{heading}{}", listing(findings)));
+            for Examination { name, findings, .. } in &examinations {
+                if examinations.len() > 1 {
+                    invocation.print(&format!("[{name}]"));
+                }
+                invocation.print(&listing(findings));
             }
+        }
+        if let Some(path) = &self.report {
+            std::fs::write(path, format!("{:#}\n", report::document(&examinations))).map_err(
+                |error| Error::setup(format!("Cannot write {}: {error}", path.display())),
+            )?;
         }
         if failures == 0 {
             Ok(())
@@ -133,48 +119,58 @@ impl DoctorCommand {
     }
 }
 
-fn examine(source: &SourceSettings) -> Vec<Finding> {
-    let mut findings = machine::check(source, true);
+impl Examination {
+    fn mend(&mut self, folder: &Path) {
+        let Some(target) = &self.target else { return };
+        let finding = match mend::write_override(target, &self.findings, folder) {
+            Ok(Some(path)) => {
+                let detail = format!("Wrote {}. Run doctor again to check it.", path.display());
+                Finding::new("override", Status::Note, detail)
+            }
+            Ok(None) => Finding::new("override", Status::Note, "No override could mend anything."),
+            Err(error) => Finding::of_error("override", Status::Fail, &error),
+        };
+        self.findings.push(finding);
+    }
+}
+
+fn platform() -> String {
+    format!("{} {}", std::env::consts::OS, std::env::consts::ARCH)
+}
+
+fn without_source(template: &SourceSettings) -> Examination {
+    let mut findings = machine::check(template, false);
+    let fix =
+        "Name one with --type and its address, --url, --dsn or --config; --demo needs no server.";
+    findings.push(Finding::new("connection", Status::Warn, "No database is given.").fix(fix));
+    Examination {
+        name: String::new(),
+        findings,
+        target: None,
+    }
+}
+
+fn examine(source: &SourceSettings) -> Examination {
+    let (mut findings, mut target) = (machine::check(source, true), None);
     if findings.iter().all(|found| found.status != Status::Fail) {
-        match ProbeTarget::connect(source) {
-            Ok(target) => {
-                findings.push(database::connection(&target));
-                findings.extend(CHECKS.iter().flat_map(|check| check(&target)));
+        let connected = ProbeTarget::connect(source);
+        match connected.and_then(|own| connection::prove(&own).map(|()| own)) {
+            Ok(own) => {
+                findings.push(connection::check(&own));
+                findings.extend(CHECKS.iter().flat_map(|check| check(&own)));
+                target = Some(own);
             }
             Err(error) => findings.push(Finding::of_error("connection", Status::Fail, &error)),
         }
     }
     let secrets = Secrets::of(&source.endpoint);
-    for text in findings
-        .iter_mut()
-        .flat_map(|found| [Some(&mut found.detail), found.fix.as_mut()])
-        .flatten()
-    {
-        *text = secrets.scrub(text);
+    for found in &mut findings {
+        found.detail = secrets.scrub(&found.detail);
+        found.fix = found.fix.as_deref().map(|fix| secrets.scrub(fix));
     }
-    findings
-}
-
-pub(super) fn listing(findings: &[Finding]) -> String {
-    let width = findings
-        .iter()
-        .map(|found| found.check.len())
-        .max()
-        .unwrap_or(0);
-    let line = |found: &Finding| {
-        let fix = found
-            .fix
-            .iter()
-            .map(|fix| format!("\nFix: {fix}"))
-            .collect::<String>();
-        let status = if found.status == Status::Fail {
-            "FAIL".into()
-        } else {
-            format!("{:?}", found.status).to_lowercase()
-        };
-        let text =
-            format!("{}{fix}", found.detail).replace('\n', &format!("\n{:1$}", "", width + 8));
-        format!("{status:<4}  {:<width$}  {text}\n", found.check)
-    };
-    findings.iter().map(line).collect()
+    Examination {
+        name: source.name.clone(),
+        findings,
+        target,
+    }
 }

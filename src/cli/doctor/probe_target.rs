@@ -43,6 +43,8 @@ impl ProbeTarget {
             Source::new(settings)?,
             Session::new("doctor", Permissions::READ, false),
         );
+        // What an earlier run remembered about this server is no evidence.
+        source.clear_cache();
         let work = ToolCall::new(session.clone(), source.settings.limits.timeout);
         let settled = source.tables(&work.call)?.settled;
         Ok(Self {
@@ -65,24 +67,34 @@ impl ProbeTarget {
         ToolCall::new(self.session.clone(), self.source.settings.limits.timeout)
     }
 
-    /// The first cell of a query's one row. With `fit`, the query is fitted to the dialect.
-    pub fn value(&self, text: &str, fit: bool) -> Result<Option<Value>> {
+    /// The result of a portable query, which is fitted to the dialect.
+    pub fn rows(&self, query: Query<'_>) -> Result<Rows> {
         let (work, mut result) = (self.tool_call(), Rows::default());
-        let outcome = self.source.query(
-            &work,
-            &Query {
-                text,
-                generated: fit,
-                ..Query::default()
-            },
-            &mut result,
-        );
+        let query = Query {
+            generated: true,
+            ..query
+        };
+        let outcome = self.source.query(&work, &query, &mut result);
         work.call.return_connections();
-        outcome?;
+        outcome.map(|_| result)
+    }
+
+    /// The first cell of a portable query's one row.
+    pub fn value(&self, text: &str) -> Result<Option<Value>> {
+        let result = self.rows(Query {
+            text,
+            ..Query::default()
+        })?;
         match result.rows.as_slice() {
             [only] => Ok(only.first().cloned()),
             _ => Ok(None),
         }
+    }
+
+    /// The one cell of a query in the database's own SQL.
+    pub fn probe(&self, query: &str) -> Result<Value> {
+        let work = self.tool_call();
+        self.source.tables(&work.call)?.probe(query)?
     }
 
     /// How many tables are listed, and one to look at.

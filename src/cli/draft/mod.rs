@@ -10,7 +10,7 @@ use clap::{Args, Subcommand};
 use regex::Regex;
 use toml::{Table, Value as Toml};
 
-use self::prober::Prober;
+pub(super) use self::prober::Prober;
 use super::doctor::{self, ProbeTarget, Status};
 use super::{DatabaseFlags, Invocation};
 use crate::config::SourceSettings;

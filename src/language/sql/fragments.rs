@@ -1,13 +1,10 @@
-//! Small jobs on SQL that an operator wrote, or that a plan is asked of.
+//! Small jobs on SQL that an operator wrote.
 
 use indexmap::IndexSet;
 
 use super::lexer::lex;
-use super::policy::plan_could_quote;
 use super::tokens::{Edits, TokenKind};
-use crate::language::Runnable;
-use crate::model::{Error, Result};
-use crate::profile::Profile;
+use crate::model::Result;
 use crate::profile::syntax::Syntax;
 
 /// The names of a statement's `:name` markers, in the order in which values bind to them.
@@ -52,32 +49,4 @@ pub fn with_true_division(syntax: &Syntax, expression: &str) -> Result<String> {
     Ok(edits
         .apply(expression)
         .unwrap_or_else(|| expression.to_owned()))
-}
-
-impl Runnable {
-    /// This admitted read behind the profile's words for "only plan it".
-    pub fn planned(&self, profile: &Profile) -> Result<Self> {
-        let Some(prefix) = &profile.explain.prefix else {
-            return Err(Error::refused(format!(
-                "The profile of {} has no [explain] section, so there is no way to ask for a plan.",
-                profile.title
-            )));
-        };
-        // Any other first word could be taken for an option, such as ANALYZE, which runs the
-        // statement.
-        if !self.traits.is_query || !self.reads_only() {
-            return Err(Error::refused(
-                "Give explain_query a SELECT, without EXPLAIN before it.",
-            ));
-        }
-        if let Some(column) = &self.traits.masked_in_plan {
-            return Err(plan_could_quote(column));
-        }
-        let text = format!("{} {}", prefix.as_str(), self.text());
-        Ok(Self::new(
-            text.trim_start().to_owned(),
-            self.params().to_vec(),
-            true,
-        ))
-    }
 }

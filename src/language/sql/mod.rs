@@ -8,8 +8,10 @@ mod fragments;
 mod guard;
 mod lexer;
 mod lineage;
+pub(crate) mod mentions;
 mod param_fitting;
 mod params;
+mod planning;
 mod policy;
 mod quoting;
 mod redaction;
@@ -21,14 +23,17 @@ mod tree;
 mod words;
 
 pub use dialect::probes;
+pub(crate) use dialect::{Fault, Spellings};
 pub(crate) use equalities::{ColumnReference, equalities};
 pub use fragments::{parameter_names, with_true_division};
 pub(super) use guard::require;
 pub(super) use lexer::MAX_STATEMENT_BYTES;
 pub(crate) use params::{bound_value, with_literals};
+pub(crate) use planning::Canary;
 pub use policy::{MaskPlan, Policy};
 pub use quoting::{quote_name, quote_text, show_name};
 pub(super) use redaction::hide_values;
+pub(crate) use tokens::fold;
 
 use self::dialect::Fitted;
 use self::dialect::names::Renamed;
@@ -88,7 +93,7 @@ fn translate(
         }
         _ => Fitted::default(),
     };
-    let prepared = match &fitted.rewritten {
+    let mut prepared = match &fitted.rewritten {
         Some((text, values)) => {
             let tokens = lexer::lex(text, &profile.syntax)?;
             let mut bindings = params::bind(&tokens, values.len())?;
@@ -99,6 +104,7 @@ fn translate(
         }
         None => admit(profile, request, tokens, bindings, tree)?,
     };
+    prepared.runnable.traits.spellings = fitted.spellings;
     Ok(Prepared {
         rewritten: fitted.rewritten.map(|(text, _)| text),
         warnings: [fitted.warnings, prepared.warnings].concat(),
@@ -143,6 +149,7 @@ fn admit(
         opening: [0, 1].map(|at| sent.key(at).to_owned()),
         is_query: facts.kind == StatementKind::Query,
         masked_in_plan: masks.masked_in_plan().map(str::to_owned),
+        spellings: Vec::new(),
     };
     let returns_changed_rows = verdict.effect == Effect::Write && facts.has_returning();
     let tables = facts.tables.iter().map(TableReference::qualified).collect();

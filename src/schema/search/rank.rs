@@ -19,6 +19,9 @@ const OTHER_FIELDS: f32 = 0.15;
 const WHOLE_TITLE: f32 = 0.4;
 /// A question's tables are joined, so a word that a neighbour has counts too.
 const NEIGHBOUR_WEIGHT: f32 = 0.67;
+/// The same for a table that has none of the words itself. Under a half, so that a link table
+/// ranks below the two that it links.
+const ONLY_NEIGHBOURS: f32 = 0.45;
 /// They also share a schema.
 const SCHEMA_WEIGHT: f32 = 1.0;
 /// The power of its size by which a schema's words are discounted.
@@ -155,7 +158,8 @@ impl SearchIndex {
             }
         }
         let total = |(table, score): (usize, &Score)| {
-            let direct = score.own + NEIGHBOUR_WEIGHT * score.neighbours;
+            let weight = if score.own > 0.0 { NEIGHBOUR_WEIGHT } else { ONLY_NEIGHBOURS };
+            let direct = score.own + weight * score.neighbours;
             let title = WHOLE_TITLE * score.title * score.title_covered.min(1.0).powi(2);
             let schema = schema_scores[self.schema_of[table] as usize];
             (direct > 0.0).then_some((table, direct + title + schema))

@@ -86,9 +86,12 @@ impl Entry {
             .tables
             .iter()
             .filter(|name| !name.name.eq_ignore_ascii_case("dual"));
-        named
-            .map(|name| tables.find_tables(name).ok()?.into_iter().next())
-            .collect()
+        // A bare name never reaches another database's table.
+        let reached = |name: &TableName| {
+            let mut found = tables.find_tables(name).ok()?.into_iter();
+            found.find(|table| !name.schema.is_empty() || tables.is_near(table))
+        };
+        named.map(reached).collect()
     }
 }
 

@@ -16,12 +16,14 @@ mod regexps;
 mod rewriter;
 mod rules;
 mod speller;
+mod spellings;
 mod target;
 #[cfg(test)]
 mod tests;
 mod value_type;
 mod vocabulary;
 
+pub(crate) use self::spellings::{Fault, Spellings};
 pub use self::target::Target;
 
 use self::analysis::Analysis;
@@ -32,6 +34,7 @@ use self::vocabulary::IDIOMS;
 use super::params::Binding;
 use super::tokens::Tokens;
 use super::tree::Node;
+use super::words::listed;
 use crate::language::Request;
 use crate::model::Result;
 use crate::profile::Profile;
@@ -43,6 +46,8 @@ pub struct Fitted {
     pub warnings: Vec<String>,
     /// What to say if the engine rejects the statement.
     pub advice: Option<String>,
+    /// The profile's operations and format codes that the new text was written with.
+    pub spellings: Vec<String>,
 }
 
 /// `quotes` are the forms of the foreign quotes that the statement had before its names were
@@ -68,6 +73,9 @@ pub fn fit(
         rewritten: rewriter.run()?.as_deref().map(with_markers),
         ..Fitted::default()
     };
+    if fitted.rewritten.is_some() {
+        fitted.spellings.extend(rewriter.speller.used.take());
+    }
     let findings = rewriter.findings;
     fitted.warnings.extend(findings.warnings);
     if tokens
@@ -106,6 +114,13 @@ pub fn fit(
         ));
     }
     Ok(fitted)
+}
+
+/// Whether some family has a function or a type of this name built in.
+pub fn is_known_function(name: &str) -> bool {
+    listed("avg over filter varchar varchar2 numeric decimal", name)
+        || IDIOMS.results.values().any(|names| listed(names, name))
+        || IDIOMS.types.contains_key(name)
 }
 
 /// Turns each parameter's number back into `?`, and gives the numbers in their new order.

@@ -1,14 +1,16 @@
 //! Finds the functions, names and driver escapes that do more than read.
 
+use super::super::facts::Facts;
 use super::super::tokens::{TokenKind, Tokens, fold};
 use super::super::words::listed;
+use super::system_calls::SystemCalls;
 use super::verdict::Verdict;
 use crate::language::Effect;
 use crate::model::{Error, Result};
-use crate::profile::Profile;
 
-pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> Result<()> {
-    let (guard, syntax) = (&profile.guard, &profile.syntax);
+pub fn check(facts: &Facts<'_>, verdict: &mut Verdict) -> Result<()> {
+    let (guard, syntax, tokens) = (&facts.profile.guard, &facts.profile.syntax, facts.tokens);
+    let mut system = SystemCalls::new(facts);
     let writes = matches!(
         verdict.effect,
         Effect::Write | Effect::Ddl | Effect::TemporaryDdl
@@ -62,9 +64,17 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
         let dotted = before == ".";
         let called = next == "(" || (next == "]" && tokens.key(at + 2) == "(") || escaped;
         let denied = guard.denied_names.has(&name)
+            || (guard.locking_hints.has(&name) && may_be_hint(tokens, at))
             || ((called || (dotted && guard.dotted_calls)) && guard.denied_functions.has(&name));
-        if denied && !guard.allowed.has(&name) {
-            verdict.need_all(&format!("{name}, which can do more than read tables,"));
+        let is_package = next == "." && guard.system_packages.has(&name);
+        if guard.allowed.has(&name) || (is_package && system.allows_member(at)) {
+            // The operator or the profile vouches for it.
+        } else if denied {
+            verdict.need_function(&name, "which can do more than read tables");
+        } else if is_package {
+            system.check_member(at, verdict)?;
+        } else if called && guard.system_functions.has(&name) {
+            system.check_function(at, &name, verdict)?;
         }
         let advances = ((called || dotted || next == "for") && guard.sequence_functions.has(&name))
             || (key == "next" && tokens.are(at + 1, &["value", "for"]));
@@ -75,7 +85,56 @@ pub fn check(profile: &Profile, tokens: &Tokens<'_>, verdict: &mut Verdict) -> R
             ));
         }
     }
+    check_text(facts, verdict);
     Ok(())
+}
+
+/// Refuses a function whose strings would make it do more than read. The strings are also read
+/// as one, since `||` can join them.
+fn check_text(facts: &Facts<'_>, verdict: &mut Verdict) {
+    let (guard, tokens) = (&facts.profile.guard, facts.tokens);
+    let text_at = |at: usize| match tokens.kind(at) {
+        TokenKind::Text => Some(tokens.unquoted(at)),
+        TokenKind::Marker => facts.param(at)?.text(),
+        _ => None,
+    };
+    for rule in &guard.denied_text {
+        let mut names = (0..tokens.len())
+            .filter(|at| tokens.is_name(*at))
+            .map(|at| tokens.folded(at));
+        let Some(name) = names.find(|name| rule.functions.has(name) && !guard.allowed.has(name))
+        else {
+            continue;
+        };
+        let texts: Vec<_> = (0..tokens.len()).filter_map(text_at).collect();
+        if rule.matches.matches(&texts.join(" ")) || rule.matches.matches(&texts.concat()) {
+            verdict.need_function(&name, &format!("with a string that {}", rule.effect));
+        }
+    }
+}
+
+/// Whether the word is in a list in parentheses that may follow a table, as in `t (NOLOCK, XLOCK)`.
+fn may_be_hint(tokens: &Tokens<'_>, at: usize) -> bool {
+    const LONGEST_HINT_LIST: usize = 200;
+    const BEFORE_VALUES: &str = "select where and or not on by in when then else having";
+    if tokens.before(at) == "." {
+        return false;
+    }
+    let mut depth = 0;
+    for earlier in (at.saturating_sub(LONGEST_HINT_LIST)..at).rev() {
+        match tokens.key(earlier) {
+            ")" => depth += 1,
+            "(" if depth > 0 => depth -= 1,
+            "(" => {
+                let opener = tokens.before(earlier);
+                let is_value = listed("count sum min max avg isnull coalesce cast", opener);
+                return !is_value && !listed(BEFORE_VALUES, opener) && !listed("( , = < > + -", opener);
+            }
+            "select" if depth == 0 => return false,
+            _ => {}
+        }
+    }
+    true
 }
 
 /// Literals, scalar functions and outer joins, set apart from the text before them; or a map.

@@ -5,6 +5,7 @@ mod row_filter;
 mod scanner;
 mod second_opinion;
 mod statement;
+mod system_calls;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -27,7 +28,7 @@ pub fn judge(facts: &Facts<'_>) -> Result<Verdict> {
             Effect::Write,
         );
     }
-    calls::check(facts.profile, facts.tokens, &mut verdict)?;
+    calls::check(facts, &mut verdict)?;
     if verdict.effect == Effect::Read && facts.kind == StatementKind::Query {
         second_opinion::check(facts.tokens, &mut verdict);
     }

@@ -132,6 +132,9 @@ impl Scan<'_> {
         let (tokens, word) = (self.tokens, self.tokens.key(at));
         let (before, next) = (tokens.before(at), tokens.key(at + 1));
         let defining = listed("create alter drop", tokens.key(self.first));
+        if at != self.first && starts_phrase(profile, tokens, at) {
+            return true;
+        }
         match word {
             "select" if self.depth == 0 => {
                 let continues = listed("union all except intersect minus distinct", before);
@@ -343,4 +346,17 @@ impl Scan<'_> {
                 .need("SELECT INTO, which creates a table,", &[Ddl], Effect::Ddl);
         }
     }
+}
+
+/// `CASE … END conversation FROM t` has the words of T-SQL's END CONVERSATION, and is a label.
+fn starts_phrase(profile: &Profile, tokens: &Tokens<'_>, at: usize) -> bool {
+    profile.guard.statement_phrases.iter().any(|phrase| {
+        let words = phrase.split_whitespace();
+        let after = at + words.clone().count();
+        words
+            .zip(at..)
+            .all(|(word, at)| word.eq_ignore_ascii_case(tokens.key(at)))
+            && after < tokens.len()
+            && !listed(", ) from", tokens.key(after))
+    })
 }

@@ -9,6 +9,8 @@ pub struct Verdict {
     pub effect: Effect,
     /// Each thing that takes more than reading, and the permissions that it takes.
     needs: Vec<(String, Permissions)>,
+    /// The first function that it needs every permission for.
+    function: Option<String>,
     /// Why it needs `confirm`, as the start of the refusal's sentence.
     unbounded: Option<String>,
     pub warnings: Vec<String>,
@@ -21,6 +23,7 @@ impl Verdict {
         Self {
             effect: Effect::Read,
             needs: Vec::new(),
+            function: None,
             unbounded: None,
             warnings: Vec::new(),
             opaque: false,
@@ -53,6 +56,13 @@ impl Verdict {
     pub(super) fn need_all(&mut self, what: &str) {
         self.opaque = true;
         self.record(what, Permissions::FULL, Effect::Unknown);
+    }
+
+    /// For a function that may do anything, unless the operator vouches for it.
+    pub(super) fn need_function(&mut self, name: &str, why: &str) {
+        let name: String = name.chars().take(130).collect();
+        self.need_all(&format!("{name}, {why},"));
+        self.function.get_or_insert(name);
     }
 
     fn record(&mut self, what: &str, permissions: Permissions, effect: Effect) {
@@ -125,10 +135,14 @@ impl Verdict {
             }
             all => format!("--permissions {all} or --permission-mode full"),
         };
+        let narrower = match &self.function {
+            Some(name) => format!(", or with --allow-function {name} if it is harmless"),
+            None => String::new(),
+        };
         Error::refused(format!("Refused: {what} needs {lacks}."))
             .because(Reason::Permission)
             .advise(format!(
-                "This source {state}. The operator can allow it with {setting}."
+                "This source {state}. The operator can allow it with {setting}{narrower}."
             ))
     }
 }

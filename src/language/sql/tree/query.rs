@@ -239,10 +239,31 @@ impl Parser<'_> {
                 self.at += 1;
             }
         }
-        if self.eat("option") {
+        if self.eat("settings") {
+            self.list(Self::setting).map(drop)
+        } else if self.eat("option") {
             self.pass_parentheses()
         } else {
             Some(())
         }
+    }
+
+    /// One of ClickHouse's SETTINGS. Some take SQL in a string, so only a plain word may stand there.
+    fn setting(&mut self) -> Option<Node> {
+        let (start, tokens) = (self.at, self.tokens);
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_/".contains(c);
+        let is_setting = tokens.kind(start) == TokenKind::Word
+            && tokens.key(start + 1) == "="
+            && match tokens.kind(start + 2) {
+                TokenKind::Number | TokenKind::Word => true,
+                TokenKind::Text => tokens.unquoted(start + 2).chars().all(is_plain),
+                _ => false,
+            };
+        // A filter can name a masked column by one word.
+        if !is_setting || tokens.key(start).contains("filter") {
+            return None;
+        }
+        self.at += 3;
+        self.node(NodeKind::Literal, start + 2, Vec::new())
     }
 }

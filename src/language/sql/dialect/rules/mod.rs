@@ -53,6 +53,7 @@ impl<'a> Rewriter<'a> {
         });
         self.is_translating = true;
         self.draft.clear();
+        self.speller.used.take();
         self.findings.warnings.clear();
         self.findings.untranslated.clear();
         self.visit(self.analysis.tree);

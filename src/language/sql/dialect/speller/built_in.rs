@@ -4,6 +4,7 @@ use super::super::expression::Sql;
 use super::super::value_type::Type;
 use super::super::{date_codes, json_path, regexps};
 use super::{Speller, dates};
+use crate::profile::dialect::Booleans;
 
 const MAX_COMPARED: usize = 8;
 const MAX_PARTS: i64 = 5;
@@ -33,6 +34,12 @@ impl Speller<'_> {
                 self.coerce(first, model.kind.name())
             }
             ("like", _) => Some(first.clone()),
+            ("untyped", _) => Some(first.clone().of(Type::Unknown)),
+            ("holds", _) if self.dialect.booleans == Booleans::Absent => Some(Sql::new(
+                format!("{} = 1", first.operand()),
+                Type::Condition,
+            )),
+            ("holds", _) => Some(first.clone()),
             ("json_keys", _) => constant
                 .and_then(json_path::read)
                 .map(|steps| self.string(&json_path::as_array(&steps))),

@@ -7,6 +7,9 @@ use super::super::vocabulary::IDIOMS;
 use super::Speller;
 use crate::profile::dialect::FormatStyle;
 
+/// Sets the name of a format's field apart from those of operations.
+pub const FORMAT_CODE: &str = "formats.";
+
 fn code<'a>(speller: &Speller<'a>, field: &str) -> Option<&'a String> {
     speller
         .dialect
@@ -23,6 +26,8 @@ pub fn spell(speller: &Speller<'_>, pieces: &[Piece]) -> Option<Sql> {
             Piece::Text(text) => text,
             Piece::Field(field) => {
                 format.push_str(code(speller, field)?);
+                let name = format!("{FORMAT_CODE}{field}");
+                speller.used.borrow_mut().insert(name);
                 continue;
             }
             Piece::Shaped(..) => return None,

@@ -3,7 +3,9 @@
 mod built_in;
 pub mod dates;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+
+use indexmap::IndexSet;
 
 use super::expression::{Sql, iso_moment, outside};
 use super::value_type::Type;
@@ -23,6 +25,8 @@ pub struct Speller<'a> {
     pub dialect: &'a Dialect,
     depth: Cell<usize>,
     written: Cell<usize>,
+    /// The operations and format codes that it has taken from the profile.
+    pub used: RefCell<IndexSet<String>>,
 }
 
 impl<'a> Speller<'a> {
@@ -32,6 +36,7 @@ impl<'a> Speller<'a> {
             dialect: &profile.dialect,
             depth: Cell::new(0),
             written: Cell::new(0),
+            used: RefCell::default(),
         }
     }
 
@@ -96,14 +101,14 @@ impl<'a> Speller<'a> {
             Some((_, template)) => template,
             None => self.dialect.spell.get(operation)?.template(first.name())?,
         };
-        Some(
-            self.fill(template, &arguments)?
-                .of(if gives.trim() == "same" {
-                    first
-                } else {
-                    Type::named(gives.trim())
-                }),
-        )
+        let sql = self.fill(template, &arguments)?;
+        if helper.is_none() {
+            self.used.borrow_mut().insert(operation.to_owned());
+        }
+        Some(sql.of(match gives.trim() {
+            "same" => first,
+            kind => Type::named(kind),
+        }))
     }
 
     pub fn coerce(&self, sql: &Sql, wanted: &str) -> Option<Sql> {

@@ -1,0 +1,74 @@
+//! The names in a statement or in a routine's definition, through which it could reach a routine.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::dialect::is_known_function;
+use super::lexer::lex;
+use super::tokens::{TokenKind, fold};
+use super::words::{is_reserved, precedes_value};
+use crate::profile::syntax::Syntax;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Mention {
+    /// Each letter case in which it is written, without quotes.
+    pub spellings: IndexSet<String>,
+    /// Whether a parenthesis follows it somewhere.
+    pub is_called: bool,
+    /// Whether it is a keyword, or a function that engines have built in.
+    pub is_common: bool,
+}
+
+impl Mention {
+    pub fn is_unknown_call(&self) -> bool {
+        self.is_called && !self.is_common
+    }
+}
+
+/// By folded name.
+type Mentions = IndexMap<String, Mention>;
+
+pub(crate) fn in_statement(text: &str, syntax: &Syntax) -> Mentions {
+    let mut all = Mentions::new();
+    collect(&mut all, text, syntax, 0);
+    all
+}
+
+/// The words of strings count here, since a routine's body can be one, and can run one as SQL.
+pub(crate) fn in_definition(text: &str, syntax: &Syntax) -> Mentions {
+    const STRINGS_IN_STRINGS: usize = 4;
+    let mut all = Mentions::new();
+    collect(&mut all, text, syntax, STRINGS_IN_STRINGS);
+    all
+}
+
+/// Text that the lexer refuses is split into words, comments and all.
+fn collect(all: &mut Mentions, text: &str, syntax: &Syntax, string_levels: usize) {
+    let Ok(tokens) = lex(text, syntax) else {
+        words(text).for_each(|word| add(all, word, true));
+        return;
+    };
+    for at in 0..tokens.len() {
+        if tokens.is_name(at) {
+            add(all, &tokens.unquoted(at), tokens.key(at + 1) == "(");
+        } else if tokens.kind(at) == TokenKind::Text && string_levels > 0 {
+            collect(all, &tokens.unquoted(at), syntax, string_levels - 1);
+        }
+    }
+}
+
+fn add(all: &mut Mentions, written: &str, is_called: bool) {
+    let name = fold(written);
+    let is_common = is_reserved(&name) || precedes_value(&name) || is_known_function(&name);
+    let mention = all.entry(name).or_insert_with(|| Mention {
+        spellings: IndexSet::new(),
+        is_called,
+        is_common,
+    });
+    mention.is_called |= is_called;
+    mention.spellings.insert(written.to_owned());
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !"_$#".contains(c))
+        .filter(|word| word.starts_with(|c: char| c.is_alphabetic() || c == '_'))
+}
