@@ -14,10 +14,7 @@ RUNS = [pytest.param(case, bridge, id=f"{case['name']}-{bridge}") for case in CA
 def test_the_answer_is_right(case, bridge, engine, start):
     database = engine(case["engine"]).fresh().via(bridge)
     if "setup" in case:
-        script = "".join(f"{statement};\n" for statement in case["setup"])
-        if case["engine"] == "mariadb":  # whose client would split a procedure at its semicolons
-            script = "DELIMITER //\n" + "".join(f"{statement}//\n" for statement in case["setup"])
-        database.run(script)
+        database.run_each(case["setup"])
     client = start(*database.flags(), *case.get("flags", []))
 
     def answer(tool, arguments):

@@ -20,7 +20,11 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: linux-${{ matrix.processor }}
-          path: target/archives/*.tar.gz*
+          path: |
+            target/archives/*.tar.gz*
+            target/archives/*.whl
+            target/archives/*.tgz
+            target/archives/*.mcpb
 
   desktop:
     strategy:
@@ -45,11 +49,13 @@ jobs:
           folder=anydb-${GITHUB_REF_NAME#v}-${{ matrix.name }}
           mkdir "$folder"
           cp -r target/dist/${{ matrix.binary }} README*.md LICENSE-* docs "$folder"
-          tar -czf "$folder.tar.gz" "$folder"
+          mkdir packages
+          tar -czf "packages/$folder.tar.gz" "$folder"
+          python scripts/package target/dist/${{ matrix.binary }} ${{ matrix.name }} packages
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.name }}
-          path: anydb-*.tar.gz
+          path: packages/*
 
   publish:
     needs: [linux, desktop]

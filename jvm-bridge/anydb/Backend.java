@@ -70,6 +70,7 @@ interface Backend {
         final boolean readsOnly;
         final int maxRows;
         final int fetchSize;
+        final boolean adaptsFetch;
         final int timeoutSeconds;
         final boolean cancelUnread;
         /** The statement's method that gives a plan, or null. */
@@ -79,6 +80,7 @@ interface Backend {
             readsOnly = request.flag();
             maxRows = request.number();
             fetchSize = request.number();
+            adaptsFetch = request.flag();
             timeoutSeconds = request.number();
             cancelUnread = request.flag();
             planMethod = request.text();

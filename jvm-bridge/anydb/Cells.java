@@ -46,6 +46,15 @@ final class Cells {
             // A value may not fit the Java class of its column, as NaN fits no BigDecimal.
             cell = getter == BINARY_STREAM ? rows.getBytes(column) : rows.getString(column);
         }
+        return cell;
+    }
+
+    /** About the bytes that the driver held for a cell. */
+    static int weight(Object cell) {
+        return cell instanceof String ? ((String) cell).length() : cell instanceof byte[] ? ((byte[]) cell).length : 8;
+    }
+
+    static Object cut(Object cell, int longest) {
         if (cell instanceof String && ((String) cell).length() > longest) {
             return ((String) cell).substring(0, longest);
         } else if (cell instanceof byte[] && ((byte[]) cell).length > longest) {

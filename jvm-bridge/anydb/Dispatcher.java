@@ -2,6 +2,7 @@ package anydb;
 
 import java.sql.Driver;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -28,12 +29,18 @@ public final class Dispatcher implements Function<byte[], byte[]>, Runnable {
     private static final int REGISTER_SOCKET = 15;
     private static final int NEXT_RESULT = 16;
     private static final int BIT_FACTS = 17;
+    private static final int FORGET_GETTERS = 18;
 
     private static final int BATCH_BYTES = 64 * 1024;
 
     private volatile ClassLoader loader;
     private volatile Backend backend;
+    private final Reply replies = new Reply();
     private Backend.Result result;
+    /** The type of each of the result's columns, as its name and code. */
+    private String[] types;
+    /** What earlier fetches asked for, by which a later statement's first rows can go with its reply. */
+    private final Map<String, Integer> getterOfType = new HashMap<>();
     // What findDriver chose. An adaptor has no JDBC driver.
     private Driver driver;
     private String className;
@@ -43,7 +50,7 @@ public final class Dispatcher implements Function<byte[], byte[]>, Runnable {
     public byte[] apply(byte[] request) {
         try {
             Thread.currentThread().setContextClassLoader(loader);
-            Reply reply = new Reply().flag(true);
+            Reply reply = replies.restart().flag(true);
             answer(new Request(request), reply);
             return reply.finish();
         } catch (Throwable failure) {
@@ -81,13 +88,16 @@ public final class Dispatcher implements Function<byte[], byte[]>, Runnable {
                 connect(request, reply);
                 break;
             case EXECUTE:
-                open(backend.execute(request.text(), request.list(), new Backend.Limits(request)), reply);
+                execute(request, reply);
                 break;
             case CATALOG:
                 open(backend.catalog(request.number(), request.text(), request.text()), reply);
                 break;
             case FETCH:
                 fetch(request, reply);
+                break;
+            case FORGET_GETTERS:
+                getterOfType.clear();
                 break;
             case BIT_FACTS:
                 result.describeBits(request.number(), reply);
@@ -174,30 +184,81 @@ public final class Dispatcher implements Function<byte[], byte[]>, Runnable {
         reply.number(finishing == null ? -1 : finishing.finish()).texts(warnings);
     }
 
-    private void open(Backend.Result opened, Reply reply) throws Exception {
-        result = opened;
-        reply.number(opened.columnCount());
-        for (int column = 1; column <= opened.columnCount(); column++) {
-            opened.describe(column, reply);
+    /** Writes the columns; then whether the first rows follow; then whether the statement's end does. */
+    private void execute(Request request, Reply reply) throws Exception {
+        int wanted = request.number();
+        int longest = request.number();
+        boolean wantsWarnings = request.flag();
+        String text = request.text();
+        List<Object> params = request.list();
+        Backend.Limits limits = new Backend.Limits(request);
+        open(backend.execute(text, params, limits), reply);
+        int[] getters = knownGetters();
+        reply.flag(getters != null);
+        if (getters != null) {
+            boolean isOver = !writeRows(wanted, longest, getters, reply) && limits.readsOnly;
+            reply.flag(isOver);
+            if (isOver) {
+                finish(wantsWarnings, reply);
+            }
         }
     }
 
-    /** Writes true before each row and false after the last, then whether the result may hold more. */
+    /** Null if there are no columns, or one has a type that no fetch has met. */
+    private int[] knownGetters() {
+        int[] getters = new int[types.length];
+        for (int column = 0; column < types.length; column++) {
+            Integer getter = getterOfType.get(types[column]);
+            if (getter == null) {
+                return null;
+            }
+            getters[column] = getter;
+        }
+        return types.length == 0 ? null : getters;
+    }
+
+    private void open(Backend.Result opened, Reply reply) throws Exception {
+        result = opened;
+        types = new String[opened.columnCount()];
+        reply.number(types.length);
+        for (int column = 1; column <= types.length; column++) {
+            int start = reply.size();
+            opened.describe(column, reply);
+            types[column - 1] = reply.afterFirstText(start);
+        }
+    }
+
     private void fetch(Request request, Reply reply) throws Exception {
         int wanted = request.number();
         int longest = request.number();
-        List<Object> getters = request.list();
+        boolean isByType = request.flag();
+        int[] getters = new int[request.number()];
+        for (int column = 0; column < getters.length; column++) {
+            getters[column] = request.number();
+            if (isByType) {
+                getterOfType.put(types[column], getters[column]);
+            }
+        }
+        writeRows(wanted, longest, getters, reply);
+    }
+
+    /** Writes true before each row and false after the last. Then it writes, and gives, whether more are wanted. */
+    private boolean writeRows(int wanted, int longest, int[] getters, Reply reply) throws Exception {
+        int rows = 0;
         boolean more = true;
-        for (int row = 0; row < wanted && reply.size() < BATCH_BYTES; row++) {
+        while (rows < wanted && reply.size() < BATCH_BYTES) {
             more = result.next();
             if (!more) {
                 break;
             }
             reply.flag(true);
-            for (int column = 1; column <= getters.size(); column++) {
-                reply.value(result.cell(column, ((Long) getters.get(column - 1)).intValue(), longest));
+            for (int column = 1; column <= getters.length; column++) {
+                reply.value(result.cell(column, getters[column - 1], longest));
             }
+            rows++;
         }
+        more &= rows < wanted;
         reply.flag(false).flag(more);
+        return more;
     }
 }

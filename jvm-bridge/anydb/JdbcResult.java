@@ -25,6 +25,7 @@ final class JdbcResult implements Backend.Result {
     private long changed = -1;
     private int results;
     private long fetched;
+    private Pace pace;
     /** Null unless they are wanted. */
     private List<String> warnings;
 
@@ -47,6 +48,7 @@ final class JdbcResult implements Backend.Result {
     private void take(ResultSet taken) throws SQLException {
         rows = taken;
         exhausted = false;
+        pace = new Pace(limits == null ? 0 : limits.fetchSize);
         if (taken != null) {
             columns = taken.getMetaData();
             columnCount = columns.getColumnCount();
@@ -97,6 +99,9 @@ final class JdbcResult implements Backend.Result {
 
     @Override
     public boolean next() throws SQLException {
+        if (limits != null && limits.adaptsFetch && !exhausted) {
+            pace.beforeRow(rows);
+        }
         exhausted = !rows.next();
         fetched++;
         return !exhausted;
@@ -104,7 +109,9 @@ final class JdbcResult implements Backend.Result {
 
     @Override
     public Object cell(int column, int getter, int longest) throws Exception {
-        return Cells.read(rows, column, getter, longest);
+        Object cell = Cells.read(rows, column, getter, longest);
+        pace.add(Cells.weight(cell));
+        return Cells.cut(cell, longest);
     }
 
     @Override

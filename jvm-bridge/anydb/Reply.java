@@ -22,7 +22,22 @@ final class Reply {
     static final byte LIST = 9;
     static final byte MAP = 10;
 
-    private ByteBuffer data = ByteBuffer.allocate(512);
+    private static final int FIRST_BYTES = 512;
+    private static final int LARGEST_KEPT = 256 * 1024;
+
+    private ByteBuffer data = ByteBuffer.allocate(FIRST_BYTES);
+
+    /** Starts another reply in the same buffer, unless a huge value has stretched that. */
+    Reply restart() {
+        data = data.capacity() > LARGEST_KEPT ? ByteBuffer.allocate(FIRST_BYTES) : ByteBuffer.wrap(data.array());
+        return this;
+    }
+
+    /** All that was written after the text or null at `start`, as a key for a map. */
+    String afterFirstText(int start) {
+        int from = start + (data.get(start) == NULL ? 1 : 5 + data.getInt(start + 1));
+        return new String(data.array(), from, size() - from, StandardCharsets.ISO_8859_1);
+    }
 
     Reply flag(boolean flag) {
         room(1).put(flag ? TRUE : FALSE);

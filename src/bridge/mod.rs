@@ -6,6 +6,7 @@ mod discovery;
 mod ignored_params;
 mod jdbc;
 mod odbc;
+mod pace;
 mod tls;
 mod values;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 pub use discovery::{Survey, choose, survey};
 pub use jdbc::{JarSearch, given_jars, remove_scratch};
+pub(crate) use odbc::{CHILD_COMMAND, serve_parent};
 pub use odbc::{DataSource, Installed, OdbcDriver};
 
 use crate::config::Endpoint;

@@ -11,6 +11,7 @@ mod profiles;
 mod query;
 mod serve;
 
+use std::ffi::OsStr;
 use std::fs::File;
 
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -177,14 +178,37 @@ pub fn main() -> ! {
     platform::process::exit(code)
 }
 
+/// The child of `--isolate`. It comes before the flags, which take a millisecond to declare.
+fn run_driver_process(memory_mb: &OsStr) -> Result<()> {
+    let memory_mb = memory_mb.to_str().and_then(|text| text.parse().ok());
+    let memory_mb =
+        memory_mb.ok_or_else(|| Error::input("This command is for anydb's own use."))?;
+    let stdout = take_stdout()?;
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(LevelFilter::WARN)
+        .init();
+    crate::bridge::serve_parent(stdout, memory_mb);
+    Ok(())
+}
+
+fn take_stdout() -> Result<File> {
+    platform::stdio::take_stdout()
+        .map_err(|error| Error::setup(format!("Cannot use stdout: {error}")))
+}
+
 fn run() -> Result<()> {
+    if let [_, command, memory_mb] = Vec::from_iter(std::env::args_os()).as_slice()
+        && command == crate::bridge::CHILD_COMMAND
+    {
+        return run_driver_process(memory_mb);
+    }
     let mut matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     while let Some((_, inner)) = matches.remove_subcommand() {
         matches = inner;
     }
-    let stdout = platform::stdio::take_stdout()
-        .map_err(|error| Error::setup(format!("Cannot use stdout: {error}")))?;
+    let stdout = take_stdout()?;
     let mut invocation = Invocation {
         matches,
         environment: Environment::load()?,

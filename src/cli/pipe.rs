@@ -24,7 +24,7 @@ impl PipeCommand {
         let endpoint = invocation.environment.get("MCP_ENDPOINT").map(|url| url.trim().to_owned()).ok_or_else(|| {
             Error::setup("MCP_ENDPOINT is not set. Set it, or put it in .env, to the ws:// or wss:// address that your assistant gives.")
         })?;
-        let settings = invocation.settings()?;
+        let mut settings = invocation.settings()?;
         let environment = &invocation.environment;
         // A flag says what to serve; variables may be there for the file's own servers.
         let has_flags = [
@@ -65,7 +65,10 @@ impl PipeCommand {
                     "There is nothing to serve. Give connection flags or --demo, or write an mcp_config.json.",
                 ));
             }
-            None => Served::Own(Toolbox::new(settings)?),
+            None => {
+                settings.isolate_by_default();
+                Served::Own(Toolbox::new(settings)?)
+            }
         };
         block_on(pipe::run(&endpoint, served))
     }

@@ -8,7 +8,11 @@ use crate::tools::Toolbox;
 use crate::transport::{http, stdio};
 
 pub fn run(invocation: &mut Invocation) -> Result<()> {
-    let toolbox = Toolbox::new(invocation.settings()?)?;
+    let mut settings = invocation.settings()?;
+    if settings.server.http.is_some() {
+        settings.isolate_by_default();
+    }
+    let toolbox = Toolbox::new(settings)?;
     if let Some(address) = toolbox.server.http {
         return block_on(http::serve(&toolbox, address));
     }

@@ -31,6 +31,10 @@ pub struct Endpoint {
     /// Whether a database file may be created, as for the demo.
     pub create: bool,
     pub java: JavaSettings,
+    /// Whether an ODBC driver runs in a child process. `None` leaves it to the command.
+    pub isolate: Option<bool>,
+    /// The most memory that such a process may take.
+    pub isolate_memory_mb: u32,
 }
 
 impl Endpoint {
@@ -48,4 +52,6 @@ impl Endpoint {
 pub struct JavaSettings {
     pub home: Option<PathBuf>,
     pub options: Vec<String>,
+    /// Whether millions of rows may pass, so that the JVM's best compiler is worth its memory.
+    pub is_for_bulk: bool,
 }

@@ -52,10 +52,27 @@ pub(crate) struct SourceKeys {
     #[command(flatten)]
     #[serde(flatten)]
     pub search: SearchFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub isolation: IsolationFlags,
     /// Let reads call this function, package or `package.member`; `*` is a wildcard (repeatable)
     #[arg(long, alias = "allow-functions", value_name = "NAME", value_delimiter = ',', help_heading = POLICY)]
     #[serde(default)]
     pub allow_function: Vec<String>,
+}
+
+#[derive(Debug, Args, Deserialize)]
+#[serde(default)]
+pub(crate) struct IsolationFlags {
+    /// Run ODBC drivers in child processes, where a crash costs one connection [default: on over the network]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
+          value_name = "BOOL", value_parser = value::switch, help_heading = DRIVERS)]
+    #[serde(deserialize_with = "de::switch")]
+    pub isolate: Option<bool>,
+    /// End such a process when it takes more memory than this
+    #[arg(long, value_name = "MB", default_value_t = 2_048, value_parser = value::positive, help_heading = DRIVERS)]
+    #[serde(deserialize_with = "de::positive")]
+    pub isolate_memory: u32,
 }
 
 #[derive(Debug, Default, Args, Deserialize)]
@@ -328,6 +345,12 @@ fn declared_defaults<F: Args + FromArgMatches>() -> F {
 }
 
 impl Default for SourceFlags {
+    fn default() -> Self {
+        declared_defaults()
+    }
+}
+
+impl Default for IsolationFlags {
     fn default() -> Self {
         declared_defaults()
     }

@@ -159,6 +159,13 @@ impl Settings {
         })
     }
 
+    /// Isolates the ODBC drivers of every source whose operator has not said otherwise.
+    pub(crate) fn isolate_by_default(&mut self) {
+        for source in self.sources.iter_mut().chain([&mut self.template]) {
+            source.endpoint.isolate.get_or_insert(true);
+        }
+    }
+
     /// The source for a command that works on one.
     pub fn take_only_source(&mut self) -> Result<SourceSettings> {
         match self.sources.len() {

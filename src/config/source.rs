@@ -93,6 +93,8 @@ impl SourceSettings {
         let mut endpoint = endpoint(&flags)?;
         let profile = pasted_url::apply(&mut endpoint, chosen, &registry)?.map(Arc::new);
         endpoint.params.extend(keys.tls.as_params()?);
+        endpoint.isolate = keys.isolation.isolate;
+        endpoint.isolate_memory_mb = keys.isolation.isolate_memory;
         Ok(Self {
             name: name.to_owned(),
             registry: Arc::new(registry),
@@ -238,6 +240,8 @@ fn endpoint(flags: &SourceFlags) -> Result<Endpoint> {
         java: JavaSettings {
             home: flags.java_home.clone(),
             options: flags.jvm_option.clone(),
+            is_for_bulk: flags.export_dir.is_some(),
         },
+        ..Endpoint::default()
     })
 }

@@ -1,5 +1,6 @@
 //! Writes a whole result to a file, as it streams in, with its values exact.
 
+mod background;
 mod folder;
 #[cfg(feature = "binary-exports")]
 mod parquet;
@@ -7,6 +8,7 @@ mod text;
 #[cfg(feature = "binary-exports")]
 mod xlsx;
 
+pub(crate) use background::BackgroundWriter;
 pub use folder::Destination;
 pub use text::csv_field;
 
@@ -23,6 +25,13 @@ pub trait Writer {
 
 /// The columns' labels must differ from each other.
 pub fn writer(destination: &Destination, columns: &[Column]) -> Result<Box<dyn Writer>> {
+    Ok(send_writer(destination, columns)?)
+}
+
+pub(crate) fn send_writer(
+    destination: &Destination,
+    columns: &[Column],
+) -> Result<Box<dyn Writer + Send>> {
     let file = destination.draft()?;
     Ok(match destination.extension() {
         "csv" => Box::new(text::Csv::new(file, columns)?),

@@ -11,12 +11,21 @@ const BUFFER: usize = 1 << 16;
 
 /// Empty text is `""`, which keeps it apart from NULL's empty field.
 pub fn csv_field(text: &str) -> Cow<'_, str> {
-    if text.is_empty() || text.contains([',', '"', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")).into() } else { text.into() }
+    if text.is_empty()
+        || text
+            .bytes()
+            .any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
+    {
+        format!("\"{}\"", text.replace('"', "\"\"")).into()
+    } else {
+        text.into()
+    }
 }
 
 pub struct Csv {
     file: BufWriter<File>,
     line: String,
+    number: String,
     defused: u64,
 }
 
@@ -26,6 +35,7 @@ impl Csv {
         let mut csv = Self {
             file: BufWriter::with_capacity(BUFFER, file),
             line: "\u{feff}".into(),
+            number: String::new(),
             defused: 0,
         };
         csv.row(
@@ -55,14 +65,18 @@ impl Writer for Csv {
             if position > 0 {
                 self.line.push(',');
             }
-            match (value, value.text()) {
+            match (value, value.text_in(&mut self.number)) {
                 (Value::Text(text), _) if looks_like_formula(text) => {
                     self.defused += 1;
                     self.line += &csv_field(&format!("'{text}"));
                 }
                 // Readers skip a line that is empty.
                 (_, None) if row.len() == 1 => self.line += "\"\"",
-                (_, text) => self.line.extend(text.as_deref().map(csv_field)),
+                (_, None) => {}
+                (Value::Int(_) | Value::Float(_) | Value::Decimal(_), Some(digits)) => {
+                    self.line += digits
+                }
+                (_, Some(text)) => self.line += &csv_field(text),
             }
         }
         self.line += "\r\n";

@@ -36,6 +36,11 @@ impl Runnable {
         }
     }
 
+    /// The copy, in a driver's own process, of a statement that anydb has made and sent there.
+    pub(crate) fn relayed(text: String, params: Vec<Value>, reads_only: bool) -> Self {
+        Self::new(text, params, reads_only)
+    }
+
     /// Has one `?` marker for each of `params`, in order. With no parameters it goes to the driver
     /// as a plain statement, not a prepared one.
     pub fn text(&self) -> &str {

@@ -26,7 +26,9 @@ pub enum Value {
 }
 
 /// What a result column holds, as far as its driver says.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum ValueKind {
     Bool,
@@ -52,6 +54,32 @@ pub struct Column {
 }
 
 impl Value {
+    /// About how much memory it takes.
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Decimal(text) | Self::Text(text) | Self::Cut(text) => text.len(),
+                Self::Bytes(bytes) => bytes.len(),
+                Self::Json(nested) => nested.to_string().len(),
+                _ => 0,
+            }
+    }
+
+    /// As `text`, with a number written into `buffer`, which spares an allocation.
+    pub(crate) fn text_in<'a>(&'a self, buffer: &'a mut String) -> Option<&'a str> {
+        buffer.clear();
+        match self {
+            Self::Decimal(text) | Self::Text(text) | Self::Cut(text) => return Some(text),
+            Self::Int(number) => buffer.push_str(itoa::Buffer::new().format(*number)),
+            // In this range Rust's own form has no exponent, and so is the same.
+            Self::Float(number) if (1e-4..1e15).contains(&number.abs()) => {
+                buffer.push_str(zmij::Buffer::new().format_finite(*number));
+            }
+            other => buffer.push_str(&other.text()?),
+        }
+        Some(buffer)
+    }
+
     /// The value as plain text; `None` for NULL.
     pub fn text(&self) -> Option<Cow<'_, str>> {
         Some(match self {

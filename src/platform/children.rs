@@ -4,6 +4,25 @@ use std::io;
 
 use tokio::process::{Child, Command};
 
+/// A command that runs this very program, out of reach of the terminal's Ctrl-C.
+pub(crate) fn own_program() -> io::Result<std::process::Command> {
+    // On Linux this still names the running binary after an upgrade has replaced its file.
+    let link = std::path::Path::new("/proc/self/exe");
+    let program = if cfg!(target_os = "linux") && link.exists() {
+        link.to_owned()
+    } else {
+        std::env::current_exe()?
+    };
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut command = std::process::Command::new(program);
+    #[cfg(unix)]
+    {
+        use std::os::unix::process::CommandExt;
+        command.arg0("anydb").process_group(0);
+    }
+    Ok(command)
+}
+
 /// A child and all that it starts. Dropping this kills them; on Windows, only the child.
 pub struct ProcessGroup(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
 

@@ -69,6 +69,7 @@ macro_rules! forward {
 
 forward! {
     SQLAllocHandle(a: i16, b: P, c: P);
+    SQLBindCol(a: P, b: u16, c: i16, d: P, e: isize, f: P);
     SQLBindParameter(a: P, b: u16, c: i16, d: i16, e: i16, f: usize, g: i16, h: P, i: isize, j: P);
     SQLCancel(a: P);
     SQLColAttribute(a: P, b: u16, c: u16, d: P, e: i16, f: P, g: P);
@@ -103,6 +104,7 @@ forward! {
     SQLSetConnectAttr(a: P, b: i32, c: P, d: i32);
     SQLSetConnectAttrW(a: P, b: i32, c: P, d: i32);
     SQLSetEnvAttr(a: P, b: i32, c: P, d: i32);
+    SQLSetPos(a: P, b: u64, c: u16, d: u16);
     SQLSetStmtAttr(a: P, b: i32, c: P, d: i32);
     SQLSetStmtAttrW(a: P, b: i32, c: P, d: i32);
     SQLStatistics(a: P, b: P, c: i16, d: P, e: i16, f: P, g: i16, h: u16, i: u16);

@@ -25,7 +25,7 @@ const LOGIN_PATIENCE: (Duration, Duration) = (Duration::from_secs(2), Duration::
 /// Once the login has worked, waiting for the rest only saves a connection.
 const SETUP_PATIENCE: Duration = Duration::from_secs(1);
 /// A JVM attaches only to a thread with room on its stack.
-const STACK_BYTES: usize = 8 << 20;
+pub(super) const STACK_BYTES: usize = 8 << 20;
 
 /// Opens a driver's connection; the flag asks for the profile's read-only parameters.
 pub(crate) type Dial =

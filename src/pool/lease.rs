@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -20,6 +20,8 @@ pub struct Lease {
     connection: Option<PooledConnection>,
     /// `None` once the call can no longer stop this connection.
     control: Option<Arc<Mutex<Control>>>,
+    /// How long the connection had idled, unchecked, when it was lent.
+    pub(crate) unchecked_for: Duration,
 }
 
 /// The part of a lease that another thread can end when the driver hangs.
@@ -76,6 +78,7 @@ impl Lease {
             loan,
             connection: None,
             control: Some(call.control.clone()),
+            unchecked_for: Duration::ZERO,
         }
     }
 

@@ -42,8 +42,11 @@ pub type Link = PooledConnection;
 #[deprecated(note = "renamed to `SessionState`")]
 pub type Held = SessionState;
 
-/// A connection that idled this long is checked before use.
-const CHECK_AFTER: Duration = Duration::from_secs(1);
+/// An idle connection is checked in the background this often, which also keeps a firewall from
+/// dropping it.
+const CHECK_EVERY: Duration = Duration::from_secs(20);
+/// One that has gone unchecked this long, as when the machine has slept, is checked before use.
+const CHECK_BEFORE_USE: Duration = Duration::from_secs(60);
 
 pub struct Pool {
     pub connector: Connector,
@@ -154,14 +157,18 @@ impl Pool {
             let (permit, idle) = self.stock.check_out(call, self.size())?;
             let Some(idle) = idle else {
                 lease.attach(self.connector.open(call)?, permit);
+                lease.unchecked_for = Duration::ZERO;
                 return Ok(());
             };
             lease.attach(idle.connection, permit);
+            lease.unchecked_for = idle.checked.elapsed();
             let is_fit = if !self.connector.is_current(lease.settled()) {
                 false
             } else if lease.has_written() && idle.session != Some(call.session) {
                 lease.reset()
-            } else if idle.since.elapsed() >= CHECK_AFTER || (must_be_alive && lease.is_reused()) {
+            } else if idle.checked.elapsed() >= CHECK_BEFORE_USE
+                || (must_be_alive && lease.is_reused())
+            {
                 lease.is_alive()
             } else {
                 true
@@ -184,6 +191,7 @@ impl Pool {
 
     fn expire(&self) {
         self.stock.close_expired();
+        self.stock.check_idle(CHECK_EVERY);
         self.slots.lock().retain(|_, slot| {
             slot.expire(self.stock.settings.idle);
             Arc::strong_count(slot) > 1 || !slot.is_free()

@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::call::{Call, POLL_EVERY, SessionId};
 use super::connection::PooledConnection;
+use super::connector::STACK_BYTES;
 use crate::config::PoolSettings;
 use crate::model::{Error, ErrorKind, Reason, Result};
 
@@ -39,7 +40,9 @@ pub(super) struct Idle {
     pub connection: PooledConnection,
     /// The session that used it last, unless that has ended.
     pub session: Option<SessionId>,
-    pub since: Instant,
+    since: Instant,
+    /// When it last showed that it lives.
+    pub checked: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,16 +78,25 @@ impl Permit {
 
     /// Makes the connection idle, or closes it if its place has been given to another.
     pub fn check_in(self, connection: PooledConnection, session: SessionId) {
-        let mut state = self.stock.state.lock();
-        if state.out.remove(&self.id).is_none() || state.closed {
-            close([connection]);
-            return;
-        }
-        state.idle.push(Idle {
+        let now = Instant::now();
+        self.put_back(Idle {
             connection,
             session: Some(session),
-            since: Instant::now(),
+            since: now,
+            checked: now,
         });
+    }
+
+    fn put_back(self, idle: Idle) {
+        let mut state = self.stock.state.lock();
+        if state.out.remove(&self.id).is_none() || state.closed {
+            close([idle.connection]);
+            return;
+        }
+        let place = state
+            .idle
+            .partition_point(|other| other.since <= idle.since);
+        state.idle.insert(place, idle);
     }
 }
 
@@ -134,16 +146,42 @@ impl Stock {
         state.queue.push_back(turn.clone());
         let checked_out = self
             .wait_in_queue(call, size, &turn, &mut state)
-            .map(|idle| {
-                state.permits_issued += 1;
-                let id = state.permits_issued;
-                state.out.insert(id, Usage::Running);
-                let stock = self.clone();
-                (Permit { stock, id }, idle)
-            });
+            .map(|idle| (self.issue(&mut state, Usage::Running), idle));
         state.queue.retain(|waiting| !Arc::ptr_eq(waiting, &turn));
         self.announce_change(state);
         checked_out
+    }
+
+    fn issue(self: &Arc<Self>, state: &mut State, usage: Usage) -> Permit {
+        state.permits_issued += 1;
+        state.out.insert(state.permits_issued, usage);
+        Permit {
+            stock: self.clone(),
+            id: state.permits_issued,
+        }
+    }
+
+    /// Pings each connection that has gone unchecked for `period`, on a thread that may hang. One
+    /// that a session wrote on is left alone, since only it can give that session its last key.
+    pub fn check_idle(self: &Arc<Self>, period: Duration) {
+        let mut state = self.state.lock();
+        let is_due = |idle: &mut Idle| {
+            let is_kept = idle.connection.has_written() && idle.session.is_some();
+            !is_kept && idle.checked.elapsed() >= period
+        };
+        let due: Vec<_> = state.idle.extract_if(.., is_due).collect();
+        let usage = Usage::Returning(Instant::now());
+        let permits: Vec<_> = due.iter().map(|_| self.issue(&mut state, usage)).collect();
+        drop(state);
+        for (mut idle, permit) in due.into_iter().zip(permits) {
+            let checker = std::thread::Builder::new().name("checker".into());
+            let _ = checker.stack_size(STACK_BYTES).spawn(move || {
+                if idle.connection.is_alive() {
+                    idle.checked = Instant::now();
+                    permit.put_back(idle);
+                }
+            });
+        }
     }
 
     fn wait_in_queue(

@@ -6,7 +6,7 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::guard::Words;
 use super::{Pattern, ProfileSql};
@@ -86,7 +86,7 @@ impl Jdbc {
 }
 
 /// A driver's parameters for each of anydb's TLS settings. A setting that is left out is refused.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tls {
     pub disable: Option<Params>,
@@ -130,6 +130,8 @@ pub struct JdbcDriver {
     pub params: Params,
     /// The fetch size that makes it stream, if it needs a particular one.
     pub fetch_size: Option<i32>,
+    /// Whether a result's fetch size can change while it is read, so that it may start at a few rows.
+    pub adaptive_fetch: bool,
     /// Replaces `jdbc.dates` for this driver.
     pub dates: Option<JdbcDates>,
     /// Replaces `jdbc.tls` for this driver.
@@ -179,7 +181,7 @@ pub enum DateGetter {
     JavaTime,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Odbc {
     /// The names under which its driver may be registered, or its library's file name; best first,
@@ -230,13 +232,15 @@ pub struct Odbc {
     pub by_driver: IndexMap<String, OdbcDriverTraits>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OdbcDriverTraits {
     /// The registered names or library files of the drivers that are meant, as in `odbc.drivers`.
     pub matches: Vec<String>,
     /// Whether it has only ODBC's narrow calls, so that `utf-8` takes the place of `utf-16`.
     pub narrow: bool,
+    /// Whether it can be trusted to fetch many rows at once, and to read a long cell among them again.
+    pub block_cursors: bool,
     /// Keys for this driver alone.
     pub params: Params,
     /// All the keys that it reads, so that anydb can warn of the rest.
@@ -245,7 +249,7 @@ pub struct OdbcDriverTraits {
     pub tls: Option<Tls>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Values {
     /// How to read a type, by its name in lower case with no length, where the driver's type code
@@ -256,7 +260,7 @@ pub struct Values {
 }
 
 /// How a column's cells are taken from the driver and written.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reading {
     Bool,

@@ -67,7 +67,7 @@ pub struct DeniedText {
 }
 
 /// Names in any letter case, several to a string if need be. One `*` in a name stands for any text.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(from = "Vec<String>")]
 pub struct Words(Vec<String>);
 

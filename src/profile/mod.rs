@@ -26,7 +26,7 @@ pub use registry::Registry;
 
 /// SQL that an operator or a built-in profile wrote. It can only be read from a file, which is
 /// what lets it run without the guard.
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct ProfileSql(String);
 

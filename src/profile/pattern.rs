@@ -45,6 +45,12 @@ impl TryFrom<String> for Pattern {
     }
 }
 
+impl serde::Serialize for Pattern {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
 impl schemars::JsonSchema for Pattern {
     fn schema_name() -> Cow<'static, str> {
         "Pattern".into()

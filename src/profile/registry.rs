@@ -324,6 +324,8 @@ impl Registry {
                 inherited
             }
         };
+        // This short cut stands for the parent's own catalog steps, which the file may replace.
+        merge::remove(&mut merged, "inspect.overview");
         self.apply(&mut merged, layer, Some(document), 0)?;
         Ok(merged)
     }

@@ -11,6 +11,7 @@ use super::inspector::{
     COMMON_VALUES, DRIVER_CHAINS, Experience, Inspector, SYNONYMS, StepReport, TABLES, Wanted,
 };
 use super::outline::read_outlines;
+use super::overview::read_table;
 use super::structure::{by_table, read_tables};
 use super::synonyms::{Synonyms, read_targets};
 use super::{Listing, Outline};
@@ -241,6 +242,43 @@ impl Catalog {
         })
     }
 
+    /// The structure of the table of exactly this name, read in one lease.
+    pub(crate) fn exact_table(&self, call: &Call, name: &TableName) -> Result<Option<Arc<Table>>> {
+        let viewer = self.viewer(call);
+        let mut state = self.state.lock();
+        if let Some(table) = fresh(state.view(viewer).tables.get(name), LIFETIME) {
+            state.count(true);
+            return Ok(Some(table));
+        }
+        let (listing, generation) = (
+            fresh(state.view(viewer).listing.as_ref(), LIFETIME),
+            state.generation,
+        );
+        drop(state);
+        if listing.is_some_and(|listing| listing.get(name).is_none()) {
+            return Ok(None);
+        }
+        let read = |inspector: &mut Inspector<'_>| read_table(inspector, name);
+        let Some(table) = Inspector::with(&self.pool, call, &self.experience, read)? else {
+            return Ok(None);
+        };
+        let table = Arc::new(table);
+        self.state.lock().count(false);
+        self.keep_tables(call, (viewer, generation), std::slice::from_ref(&table));
+        Ok(Some(table))
+    }
+
+    fn keep_tables(&self, call: &Call, reader: (Viewer, u64), tables: &[Arc<Table>]) {
+        self.store(call, reader, |view| {
+            view.tables
+                .retain(|_, (since, _)| since.elapsed() < LIFETIME);
+            for table in tables.iter().filter(|table| !table.columns.is_empty()) {
+                view.tables
+                    .insert(table.entry.name.clone(), (Instant::now(), table.clone()));
+            }
+        });
+    }
+
     pub fn table(&self, call: &Call, entry: &TableEntry) -> Result<Arc<Table>> {
         Ok(self.tables(call, &[entry])?.remove(0))
     }
@@ -290,14 +328,7 @@ impl Catalog {
             }
         }
         if !read.is_empty() {
-            self.store(call, (viewer, generation), |view| {
-                view.tables
-                    .retain(|_, (since, _)| since.elapsed() < LIFETIME);
-                for table in read.iter().filter(|table| !table.columns.is_empty()) {
-                    view.tables
-                        .insert(table.entry.name.clone(), (Instant::now(), table.clone()));
-                }
-            });
+            self.keep_tables(call, (viewer, generation), &read);
         }
         let mut read = read.into_iter();
         Ok(cached

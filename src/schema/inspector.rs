@@ -55,6 +55,7 @@ pub(super) struct Experience {
     pub failed: HashSet<(String, usize)>,
     /// Gave rows once, so their silence is believed.
     proven: HashSet<(String, usize)>,
+    given_up: HashSet<String>,
 }
 
 /// How one step fared, for `doctor`.
@@ -110,6 +111,15 @@ impl<'a> Inspector<'a> {
 
     pub fn has_chain(&self, chain: &str) -> bool {
         !steps(&self.settled.profile, chain).is_empty()
+    }
+
+    /// For a chain that is only a short cut, and so is not tried again once it has failed.
+    pub fn has_working_chain(&self, chain: &str) -> bool {
+        self.has_chain(chain) && !self.experience.lock().given_up.contains(chain)
+    }
+
+    pub fn give_up(&self, chain: &str) {
+        self.experience.lock().given_up.insert(chain.to_owned());
     }
 
     pub fn warnings_about(&self, table: &TableName) -> Vec<String> {

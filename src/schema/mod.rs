@@ -9,6 +9,7 @@ mod inspector;
 pub mod joins;
 mod listing;
 mod outline;
+mod overview;
 mod record;
 pub mod search;
 mod structure;

@@ -50,26 +50,54 @@ impl<T, F> ByTable<T, F> {
     }
 }
 
+/// What every table has, or may have, and what is read first.
+pub(super) struct Basics {
+    pub columns: Vec<TableColumn>,
+    pub primary_key: Vec<String>,
+}
+
 pub(super) fn read_tables(
     inspector: &mut Inspector<'_>,
     entries: &[&TableEntry],
 ) -> Result<Vec<Table>> {
     let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
-    let (mut columns, mut indexes) = (by_table(column), by_table(index));
+    let mut columns = by_table(column);
     inspector.read(COLUMNS, Wanted::These(&names), &mut columns)?;
-    let keys = read_keys(inspector, entries)?;
-    inspector.read_or_warn(INDEXES, Wanted::These(&names), &mut indexes)?;
-    let mut details = by_table(Detail::read);
-    if inspector.has_chain(DETAILS) {
+    let basics = |(name, primary_key)| Basics {
+        columns: columns.take(name),
+        primary_key,
+    };
+    let keys = read_primary_keys(inspector, entries)?;
+    let basics = names.into_iter().zip(keys).map(basics).collect();
+    complete_tables(inspector, entries, basics, |_| true)
+}
+
+/// Adds foreign keys, indexes and details, from those of their chains that are needed.
+pub(super) fn complete_tables(
+    inspector: &mut Inspector<'_>,
+    entries: &[&TableEntry],
+    basics: Vec<Basics>,
+    is_needed: impl Fn(&str) -> bool,
+) -> Result<Vec<Table>> {
+    let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
+    let mut foreign_keys = vec![Vec::new(); entries.len()];
+    if is_needed(FOREIGN_KEYS) {
+        foreign_keys = read_foreign_keys(inspector, entries)?;
+    }
+    let (mut indexes, mut details) = (by_table(index), by_table(Detail::read));
+    if is_needed(INDEXES) {
+        inspector.read_or_warn(INDEXES, Wanted::These(&names), &mut indexes)?;
+    }
+    if is_needed(DETAILS) && inspector.has_chain(DETAILS) {
         inspector.read_or_warn(DETAILS, Wanted::These(&names), &mut details)?;
     }
     inspector.warnings.dedup();
     let mut tables = Vec::new();
-    for (entry, (primary_key, foreign_keys)) in entries.iter().zip(keys) {
+    for ((entry, basics), foreign_keys) in entries.iter().zip(basics).zip(foreign_keys) {
         let mut table = Table {
             entry: (*entry).clone(),
-            columns: columns.take(&entry.name),
-            primary_key,
+            columns: basics.columns,
+            primary_key: basics.primary_key,
             indexes: merge(
                 indexes.take(&entry.name),
                 |index| index.name.clone(),
@@ -99,17 +127,40 @@ pub(super) fn read_keys(
     inspector: &mut Inspector<'_>,
     entries: &[&TableEntry],
 ) -> Result<Vec<Keys>> {
-    let names: Vec<_> = entries
+    let primary = read_primary_keys(inspector, entries)?;
+    Ok(primary
+        .into_iter()
+        .zip(read_foreign_keys(inspector, entries)?)
+        .collect())
+}
+
+fn without_views<'e>(entries: &[&'e TableEntry]) -> Vec<&'e TableName> {
+    let tables = entries.iter().filter(|entry| !entry.is_view);
+    tables.map(|entry| &entry.name).collect()
+}
+
+fn read_primary_keys(
+    inspector: &mut Inspector<'_>,
+    entries: &[&TableEntry],
+) -> Result<Vec<Vec<String>>> {
+    let mut primary = by_table(|_, record| record.string("column_name"));
+    inspector.read_or_warn(KEYS, Wanted::These(&without_views(entries)), &mut primary)?;
+    Ok(entries
         .iter()
-        .filter(|entry| !entry.is_view)
-        .map(|entry| &entry.name)
-        .collect();
-    let (mut primary, mut foreign) = (
-        by_table(|_, record| record.string("column_name")),
-        by_table(foreign_key),
-    );
-    inspector.read_or_warn(KEYS, Wanted::These(&names), &mut primary)?;
-    inspector.read_or_warn(FOREIGN_KEYS, Wanted::These(&names), &mut foreign)?;
+        .map(|entry| primary.take(&entry.name))
+        .collect())
+}
+
+fn read_foreign_keys(
+    inspector: &mut Inspector<'_>,
+    entries: &[&TableEntry],
+) -> Result<Vec<Vec<ForeignKey>>> {
+    let mut foreign = by_table(foreign_key);
+    inspector.read_or_warn(
+        FOREIGN_KEYS,
+        Wanted::These(&without_views(entries)),
+        &mut foreign,
+    )?;
     let identity = |key: &ForeignKey| {
         (
             key.name.clone(),
@@ -123,12 +174,7 @@ pub(super) fn read_keys(
     };
     Ok(entries
         .iter()
-        .map(|entry| {
-            (
-                primary.take(&entry.name),
-                merge(foreign.take(&entry.name), identity, extend),
-            )
-        })
+        .map(|entry| merge(foreign.take(&entry.name), identity, extend))
         .collect())
 }
 
@@ -149,7 +195,7 @@ fn merge<T, K: std::hash::Hash + Ord>(
     wholes.into_values().collect()
 }
 
-fn column(_: &TableName, record: &Record<'_>) -> Option<TableColumn> {
+pub(super) fn column(_: &TableName, record: &Record<'_>) -> Option<TableColumn> {
     Some(TableColumn {
         name: record.string("column_name")?,
         type_name: record.string("data_type").unwrap_or_default(),

@@ -14,9 +14,9 @@ use crate::model::{Error, ErrorKind, Reason, Result};
 use crate::pool::{Access, Lease, Mode, PooledConnection, SessionState, Slot};
 use crate::profile::session::Rollback;
 
-/// A read that loses its connection this soon met a stale one. A later loss may be an
-/// administrator's doing, and running the query again would undo that.
-const STALE_WITHIN: Duration = Duration::from_millis(100);
+/// A read that loses its connection this soon met a stale one: the longer that had idled, the more
+/// time it gets. A later loss may be an administrator's doing, which running it again would undo.
+const STALE_WITHIN: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(1));
 
 pub(super) struct Execution<'a, 's> {
     pub plan: Authorized<'a>,
@@ -73,7 +73,7 @@ impl Execution<'_, '_> {
                 && !held.is_anything()
                 && lease.is_reused()
                 && !self.sink.started
-                && started.elapsed() < STALE_WITHIN;
+                && started.elapsed() < lease.unchecked_for.clamp(STALE_WITHIN.0, STALE_WITHIN.1);
             match result {
                 Err(error) if error.kind == ErrorKind::Connection && may_resend => {}
                 Err(error) => return Err(with_loss(error, &mut lease)),

@@ -22,6 +22,7 @@ mod side_read;
 mod spellings;
 mod tables;
 mod tool_call;
+mod warm_up;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -41,7 +42,7 @@ use crate::config::SourceSettings;
 use crate::language::sql::Policy;
 use crate::model::Result;
 use crate::platform::folders;
-use crate::pool::{Call, Pool, SessionId};
+use crate::pool::Pool;
 use crate::schema::Catalog;
 use crate::schema::usage::Usage;
 
@@ -100,15 +101,6 @@ impl Source {
             pool,
             settings,
         }))
-    }
-
-    /// Connects ahead of the first call, which meets any failure again and reports it.
-    pub fn warm_up(&self) {
-        if let Err(error) =
-            self.tables(&Call::new(SessionId::fresh(), self.settings.limits.timeout))
-        {
-            tracing::warn!("{error}");
-        }
     }
 
     /// Forgets the catalog and all that was learnt about reading it.

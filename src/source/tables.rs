@@ -273,7 +273,13 @@ impl Tables<'_> {
     }
 
     pub fn describe(&self, text: &str) -> Result<Arc<Table>> {
-        self.source.catalog.table(self.call, &self.resolve(text)?)
+        let (catalog, exact) = (&self.source.catalog, self.qualify(&parse_name(text)));
+        if self.allows(&exact)
+            && let Some(table) = catalog.exact_table(self.call, &exact)?
+        {
+            return Ok(table);
+        }
+        catalog.table(self.call, &self.resolve(text)?)
     }
 
     /// The column that a caller's name means, in any letter case.

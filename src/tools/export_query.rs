@@ -8,7 +8,7 @@ use serde_json::json;
 use super::rows::{Format, RowWriter, unique_labels};
 use super::{Context, Impact, Offer, Param, Reply, Tool};
 use crate::bridge::RowSink;
-use crate::export::{Destination, EXTENSIONS, Writer, writer};
+use crate::export::{BackgroundWriter, Destination, EXTENSIONS, send_writer};
 use crate::model::{Column, Error, Result, Value};
 use crate::source::{Query, Source, ToolCall};
 
@@ -61,7 +61,6 @@ impl Tool for ExportQuery {
             writer: None,
             preview: RowWriter::new(Format::Json, limits, None),
             rows: 0,
-            bytes: 0,
             most_bytes: source.settings.export.bytes,
         };
         let mut outcome = source.query(
@@ -122,10 +121,9 @@ pub(super) fn destination(
 struct Exporter<'a> {
     work: &'a ToolCall,
     destination: &'a Destination,
-    writer: Option<Box<dyn Writer>>,
+    writer: Option<BackgroundWriter>,
     preview: RowWriter,
     rows: u64,
-    bytes: u64,
     most_bytes: u64,
 }
 
@@ -140,7 +138,12 @@ impl RowSink for Exporter<'_> {
             .zip(unique_labels(columns))
             .map(relabel)
             .collect();
-        self.writer = Some(writer(self.destination, &columns)?);
+        let writer = send_writer(self.destination, &columns)?;
+        self.writer = Some(BackgroundWriter::start(
+            writer,
+            columns.len(),
+            self.most_bytes,
+        )?);
         self.preview.columns(&columns)
     }
 
@@ -150,19 +153,11 @@ impl RowSink for Exporter<'_> {
                 "The driver cut a value short, so the file would not be exact. Nothing was saved.",
             ));
         }
-        self.bytes += self
-            .writer
-            .as_mut()
-            .map_or(Ok(0), |writer| writer.row(row))? as u64;
-        if self.bytes > self.most_bytes {
-            return Err(Error::refused(format!(
-                "The export passed its limit of {} bytes at row {}, so nothing was saved. Filter it or split it; the operator can raise --export-max-bytes.",
-                self.most_bytes,
-                self.rows + 1
-            )));
-        }
         if self.rows < FIRST_ROWS as u64 {
-            let _ = self.preview.row(row)?;
+            let _ = self.preview.row(&mut row.to_vec())?;
+        }
+        if let Some(writer) = &mut self.writer {
+            writer.row(row)?;
         }
         self.rows += 1;
         if self.rows.is_multiple_of(REPORT_EVERY) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -33,6 +34,8 @@ pub struct Toolbox {
     pub(crate) denials: DenialLog,
     /// Calls and their total time, by tool and whether they succeeded.
     counters: Mutex<BTreeMap<(String, bool), (u64, Duration)>>,
+    /// Whether any call has come, which ends the warming up.
+    is_used: Arc<AtomicBool>,
     stopping: CancellationToken,
     calls: TaskTracker,
 }
@@ -68,6 +71,7 @@ impl Toolbox {
             sources,
             template: settings.template,
             counters: Mutex::default(),
+            is_used: Arc::default(),
             stopping: CancellationToken::new(),
             calls: TaskTracker::new(),
         }))
@@ -194,6 +198,7 @@ impl Toolbox {
         arguments: Arguments,
         oversight: Oversight,
     ) -> Result<Reply> {
+        self.is_used.store(true, Ordering::Relaxed);
         let own = Oversight {
             cancel: self.stopping.child_token(),
             progress: oversight.progress,
@@ -353,10 +358,11 @@ impl Toolbox {
     /// Connects in the background, where it is clear which source will be wanted.
     pub fn warm_up(&self) {
         if let [source] = self.inventory().sources.as_slice() {
-            let source = source.clone();
+            let (source, is_used) = (source.clone(), self.is_used.clone());
             tokio::task::spawn_blocking(move || {
                 source.warm_up();
                 source.log_unmatched_masks();
+                source.warm_paths(&|| !is_used.load(Ordering::Relaxed));
             });
         }
     }

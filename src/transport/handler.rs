@@ -82,13 +82,16 @@ fn identity() -> Implementation {
 
 /// The stateless revision has no handshake, so each result names the server.
 fn signature(context: &RpcContext) -> Option<MetaObject> {
-    context.meta.protocol_version()?;
+    context.meta.protocol_version().map(|_| server_signature())
+}
+
+pub(super) fn server_signature() -> MetaObject {
     let mut meta = MetaObject::default();
     meta.insert(
         "io.modelcontextprotocol/serverInfo".to_owned(),
         serde_json::json!(identity()),
     );
-    Some(meta)
+    meta
 }
 
 fn listed(tool: ToolDescription) -> Tool {
@@ -109,6 +112,13 @@ fn content(answer: Answer) -> Vec<ContentBlock> {
         .into_iter()
         .chain(image)
         .collect()
+}
+
+pub(super) fn tool_result(answer: Result<Answer, Error>) -> CallToolResult {
+    match answer {
+        Ok(answer) => CallToolResult::success(content(answer)),
+        Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
+    }
 }
 
 fn protocol_error(error: Error, when_input: ErrorCode) -> ErrorData {
@@ -177,10 +187,7 @@ impl ServerHandler for Handler {
                 self.toolbox.call(&self.caller, tool, arguments, oversight)
             })
             .await;
-        let mut result = match answer {
-            Ok(answer) => CallToolResult::success(content(answer)),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
-        };
+        let mut result = tool_result(answer);
         result.meta = signature(&context);
         Ok(result.into())
     }

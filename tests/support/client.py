@@ -7,7 +7,7 @@ import queue
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -48,7 +48,14 @@ def run_anydb(*arguments: object, env: Env | None = None, stdin: str = "") -> su
 class Client:
     """One anydb process. Its home and working folder is `home`, or else a temporary one."""
 
-    def __init__(self, *flags: object, env: Env | None = None, handshake: bool = True, home: Path | None = None):
+    def __init__(
+        self,
+        *flags: object,
+        env: Env | None = None,
+        handshake: bool = True,
+        home: Path | None = None,
+        program: Sequence[object] = (BINARY,),
+    ):
         self._scratch = tempfile.TemporaryDirectory(prefix="anydb-client-")
         self.home = home or Path(self._scratch.name)
         self._log = Path(self._scratch.name) / "stderr.log"
@@ -57,7 +64,7 @@ class Client:
         self.unclaimed: list[Any] = []
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [str(BINARY), *map(str, flags)],
+                list(map(str, [*program, *flags])),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -39,6 +39,16 @@ def status(pid: int, field: str) -> float:
     return int(line.split()[1]) / (1024 if line.endswith("kB") else 1)
 
 
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def peak_memory(pid: int) -> float:
+    """In MB, with that of its children."""
+    return sum(status(each, "VmHWM") for each in [pid, *children(pid)])
+
+
 def milliseconds(action: Callable[[], object], times: int = 1) -> float:
     """The median."""
     taken = []

@@ -11,6 +11,7 @@ FOLDER = CACHE / "peers"
 PACKAGES = [
     "@toolbox-sdk/server-linux-x64",
     "@bytebase/dbhub",
+    "@dbx-app/mcp-linux-x64-gnu",
     "universal-db-mcp",
     "@modelcontextprotocol/conformance",
     "@modelcontextprotocol/sdk",

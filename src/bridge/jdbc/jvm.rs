@@ -18,8 +18,9 @@ static BUNDLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/bridge.bundle")
 static JVM: OnceCell<Jvm> = OnceCell::new();
 
 const SMALL_COLLECTOR: &str = "-XX:+UseSerialGC";
-const OPTIONS: [&str; 9] = [
-    "-XX:TieredStopAtLevel=1",
+/// Leaves out the JVM's best compiler, which takes 30 MB and repays that only on many rows.
+const QUICK_COMPILER_ONLY: &str = "-XX:TieredStopAtLevel=1";
+const OPTIONS: [&str; 8] = [
     "-Xms8m",
     "-Xmx512m",
     // Leaves signals to anydb.
@@ -127,6 +128,9 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
         .map(|folder| format!("-Djava.io.tmpdir={}", folder.path().display()));
     let mut options = OPTIONS.to_vec();
     options.extend(scratch_option.as_deref());
+    if !settings.is_for_bulk {
+        options.push(QUICK_COMPILER_ONLY);
+    }
     if !has_collector {
         options.push(SMALL_COLLECTOR);
     }

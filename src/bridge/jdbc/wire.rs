@@ -39,6 +39,7 @@ pub enum Operation {
     RegisterSocket,
     NextResult,
     BitFacts,
+    ForgetGetters,
 }
 
 /// In the order of `Cells.java`.
@@ -205,6 +206,25 @@ impl JavaReply {
             }
             _ => return Err(garbled()),
         })
+    }
+
+    /// The next value in its final form, written over `cell`, whose buffer is used again.
+    pub fn cell(&mut self, reading: Reading, limit: Option<usize>, cell: &mut Value) -> Result<()> {
+        let value = match self.bytes.get(self.position).copied() {
+            Some(tag @ (TEXT | DECIMAL)) => {
+                self.position += 1;
+                let text =
+                    values::refill(cell, &UTF_8.decode_without_bom_handling(self.sized()?).0);
+                if tag == TEXT {
+                    Value::Text(text)
+                } else {
+                    Value::Decimal(text)
+                }
+            }
+            _ => self.value()?,
+        };
+        *cell = values::settle(reading, value, limit);
+        Ok(())
     }
 
     fn nested(&mut self) -> Result<serde_json::Value> {

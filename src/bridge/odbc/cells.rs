@@ -1,10 +1,11 @@
-//! Reads a result cell by cell. No buffer is sized from metadata, which drivers often get wrong.
+//! Reads a result's cells. No buffer is sized from metadata, which drivers often get wrong.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::TimeZone;
 use odbc_api::sys::{CDataType, Desc};
 
+use super::block::{BlockCursor, BoundCell};
 use super::statement::Statement;
 use crate::bridge::RowSink;
 use crate::bridge::values::{self, BitColumn, BitFacts};
@@ -67,6 +68,8 @@ pub struct RowReader {
     /// The positions of columns in which the driver has garbled a date.
     garbled: BTreeSet<u16>,
     is_first_row: bool,
+    /// The decoded text of the cell at hand.
+    text: String,
 }
 
 impl RowReader {
@@ -97,6 +100,7 @@ impl RowReader {
             infinite_dates: profile.odbc.infinite_dates,
             garbled: BTreeSet::new(),
             is_first_row: true,
+            text: String::new(),
         }
     }
 
@@ -120,12 +124,82 @@ impl RowReader {
     }
 
     pub fn read_row(&mut self, statement: &mut Statement<'_>, row: &mut [Value]) -> Result<()> {
-        for (column, cell) in (1..).zip(row) {
-            let reading = self.readings[usize::from(column) - 1];
-            *cell = values::settle(reading, self.fetch(statement, column, reading)?, self.limit);
+        for (position, cell) in row.iter_mut().enumerate() {
+            *cell = self.read_cell(statement, position)?;
         }
         self.is_first_row = false;
         Ok(())
+    }
+
+    fn read_cell(&mut self, statement: &mut Statement<'_>, position: usize) -> Result<Value> {
+        let reading = self.readings[position];
+        let value = self.fetch(statement, position as u16 + 1, reading)?;
+        Ok(values::settle(reading, value, self.limit))
+    }
+
+    /// How a block cursor is to bind each column.
+    pub fn c_types(&self, statement: &Statement<'_>) -> Vec<CDataType> {
+        let c_type = |reading: &Reading| match reading {
+            Reading::Bits | Reading::Bytes | Reading::LongBytes => CDataType::Binary,
+            _ if is_ascii(*reading) => CDataType::Char,
+            _ => statement.charset.c_type(),
+        };
+        self.readings.iter().map(c_type).collect()
+    }
+
+    pub fn read_bound_row(
+        &mut self,
+        cursor: &mut BlockCursor<'_, '_>,
+        number: usize,
+        row: &mut [Value],
+    ) -> Result<()> {
+        for (position, cell) in row.iter_mut().enumerate() {
+            if !self.take_bound(cursor, number, position, cell) {
+                cursor.position(number)?;
+                *cell = self.read_cell(cursor.statement, position)?;
+            }
+        }
+        self.is_first_row = false;
+        Ok(())
+    }
+
+    /// False if the buffer does not settle the cell, which must then be read by itself.
+    fn take_bound(
+        &mut self,
+        cursor: &BlockCursor<'_, '_>,
+        number: usize,
+        position: usize,
+        cell: &mut Value,
+    ) -> bool {
+        let reading = self.readings[position];
+        let text = match (cursor.cell(number, position), reading) {
+            (BoundCell::TooLong, _) | (_, Reading::Bits | Reading::Dynamic) => return false,
+            (BoundCell::Null, _) => {
+                *cell = Value::Null;
+                return true;
+            }
+            (BoundCell::Whole(bytes), Reading::Bytes | Reading::LongBytes) => {
+                *cell = values::settle(reading, Value::Bytes(bytes.to_vec()), self.limit);
+                return true;
+            }
+            (BoundCell::Whole(bytes), _) if is_ascii(reading) => match str::from_utf8(bytes) {
+                Ok(text) if text.is_ascii() => text,
+                _ => return false,
+            },
+            (BoundCell::Whole(bytes), _) => {
+                cursor.statement.charset.decode_into(bytes, &mut self.text);
+                &self.text
+            }
+        };
+        if self.infinite_dates && reading.is_dated() && (is_extreme(text) || is_garbled(text)) {
+            return false;
+        }
+        let zoned = match (reading, &self.zone) {
+            (Reading::ZonedTimestamp, Some(zone)) => values::with_offset(text, zone),
+            _ => None,
+        };
+        values::settle_text(reading, zoned.as_deref().unwrap_or(text), self.limit, cell);
+        true
     }
 
     fn fetch(
@@ -162,21 +236,14 @@ impl RowReader {
             self.readings[usize::from(column) - 1] = Reading::Text;
             return Ok(text.map_or(Value::Null, Value::Text));
         }
-        let is_extreme = |text: &String| text.starts_with("0000") || text.contains("9999");
         if self.infinite_dates
             && reading.is_dated()
-            && text.as_ref().is_some_and(is_extreme)
+            && text.as_deref().is_some_and(is_extreme)
             && let Some(infinity) = infinity(statement, column)
         {
             return Ok(Value::Text(infinity.into()));
         }
-        // An engine with infinite dates has no month zero.
-        if self.infinite_dates
-            && reading.is_dated()
-            && text
-                .as_ref()
-                .is_some_and(|text| text.get(4..7) == Some("-00"))
-        {
+        if self.infinite_dates && reading.is_dated() && text.as_deref().is_some_and(is_garbled) {
             self.garbled.insert(column);
         }
         Ok(match (text, reading, &self.zone) {
@@ -188,6 +255,22 @@ impl RowReader {
             (Some(text), ..) => Value::Text(text),
         })
     }
+}
+
+/// Whether a type's text is the same in every encoding, so that the driver need not widen it.
+fn is_ascii(reading: Reading) -> bool {
+    use Reading::{Bool, Decimal, Float, Int, Single, Time, Uuid};
+    matches!(reading, Bool | Int | Float | Single | Decimal | Time | Uuid) || reading.is_dated()
+}
+
+/// Whether a date's text could stand for an infinite one.
+fn is_extreme(text: &str) -> bool {
+    text.starts_with("0000") || text.contains("9999")
+}
+
+/// An engine with infinite dates has no month zero.
+fn is_garbled(text: &str) -> bool {
+    text.get(4..7) == Some("-00")
 }
 
 /// Whether a dynamically typed column is one of text. The driver names an expression's type after

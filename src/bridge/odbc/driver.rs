@@ -66,6 +66,10 @@ impl<'a> ChosenDriver<'a> {
         self.traits.iter().any(|traits| traits.narrow)
     }
 
+    pub fn fetches_blocks(&self) -> bool {
+        self.traits.iter().any(|traits| traits.block_cursors)
+    }
+
     /// The keys that it reads, if the profile lists them.
     pub fn keys(&self) -> Option<&'a crate::profile::guard::Words> {
         self.traits.iter().find_map(|traits| traits.keys.as_ref())

@@ -24,7 +24,7 @@ struct SharedEnvironment(Environment);
 // SAFETY: ODBC lets threads share an environment, and this one is never changed after it is set up.
 unsafe impl Sync for SharedEnvironment {}
 
-fn environment() -> Result<Handle> {
+pub fn environment() -> Result<Handle> {
     static ENVIRONMENT: OnceCell<SharedEnvironment> = OnceCell::new();
     let shared = ENVIRONMENT.get_or_try_init(|| {
         crate::platform::odbc::load_manager()?;
@@ -118,7 +118,14 @@ pub fn diagnose(kind: HandleType, handle: Handle, charset: Charset) -> Error {
         error.message.push_str(&record.message);
     }
     if error.message.is_empty() {
-        error.message = "The ODBC driver failed and gave no reason.".into();
+        return Error::internal("The ODBC driver failed and gave no reason.");
+    }
+    // Out of memory, or out of step with its own calls: the connection is not used again.
+    if matches!(
+        error.sql_state.as_deref(),
+        Some("HY001" | "HY010" | "HY013")
+    ) {
+        error.kind = ErrorKind::Internal;
     }
     if matches!(
         error.sql_state.as_deref(),

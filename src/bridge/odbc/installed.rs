@@ -2,6 +2,10 @@
 
 use std::path::Path;
 
+use odbc_api::sys::{self, FetchOrientation, HEnv, SqlReturn};
+use parking_lot::Mutex;
+
+use super::handle::{environment, succeeded};
 use crate::model::{Error, Result};
 use crate::platform::{odbc, paths};
 use crate::profile::Profile;
@@ -24,35 +28,70 @@ pub struct DataSource {
     pub driver: String,
 }
 
+/// `SQLDrivers` or `SQLDataSources`, which have one signature.
+type Lister = unsafe extern "system" fn(
+    HEnv,
+    FetchOrientation,
+    *mut u8,
+    i16,
+    *mut i16,
+    *mut u8,
+    i16,
+    *mut i16,
+) -> SqlReturn;
+
 /// Fails only if there is no driver manager.
 pub fn installed() -> Result<Installed> {
-    odbc::load_manager()?;
-    let Ok(environment) = odbc_api::Environment::new() else {
-        return Ok(Installed::default());
+    let driver = |(name, attributes): (String, String)| {
+        let mut pairs = attributes
+            .split('\0')
+            .filter_map(|pair| pair.split_once('='));
+        let library = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case("driver"));
+        OdbcDriver {
+            name,
+            library: library.unwrap_or_default().1.trim().to_owned(),
+        }
     };
-    let drivers = environment
-        .drivers()
-        .unwrap_or_default()
-        .into_iter()
-        .map(|driver| {
-            let library = driver
-                .attributes
-                .into_iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case("driver"));
-            OdbcDriver {
-                name: driver.description,
-                library: library.unwrap_or_default().1,
-            }
-        });
-    let sources = environment.data_sources().unwrap_or_default().into_iter();
-    let sources = sources.map(|source| DataSource {
-        name: source.server_name,
-        driver: source.driver,
-    });
+    let source = |(name, driver)| DataSource { name, driver };
     Ok(Installed {
-        drivers: drivers.collect(),
-        sources: sources.collect(),
+        drivers: list(sys::SQLDrivers)?.into_iter().map(driver).collect(),
+        sources: list(sys::SQLDataSources)?.into_iter().map(source).collect(),
     })
+}
+
+/// Each entry's name and details. unixODBC writes past a buffer that is just large enough, so
+/// these have room to spare.
+fn list(lister: Lister) -> Result<Vec<(String, String)>> {
+    const ROOM: i16 = 8192;
+    // The environment keeps the listing's position.
+    static LISTING: Mutex<()> = Mutex::new(());
+    let (environment, _listing) = (environment()?.as_henv(), LISTING.lock());
+    let (mut entries, mut direction) = (Vec::new(), FetchOrientation::First);
+    loop {
+        let [mut name, mut details] = [(); 2].map(|()| vec![0; 2 * ROOM as usize]);
+        // SAFETY: the environment is live, and the buffers are larger than stated.
+        let code = unsafe {
+            lister(
+                environment,
+                direction,
+                name.as_mut_ptr(),
+                ROOM,
+                &mut 0,
+                details.as_mut_ptr(),
+                ROOM,
+                &mut 0,
+            )
+        };
+        if !succeeded(code) {
+            return Ok(entries);
+        }
+        let text = |bytes: &[u8]| {
+            let end = memchr::memmem::find(bytes, &[0, 0]).unwrap_or(bytes.len());
+            String::from_utf8_lossy(&bytes[..end]).into_owned()
+        };
+        entries.push((text(&name), text(&details)));
+        direction = FetchOrientation::Next;
+    }
 }
 
 impl Installed {

@@ -1,11 +1,13 @@
 //! The vendor's ODBC driver, through the system's driver manager.
 
+mod block;
 mod cancel;
 mod cells;
 mod connection_string;
 mod driver;
 mod handle;
 mod installed;
+mod isolation;
 mod params;
 mod statement;
 mod text;
@@ -14,11 +16,15 @@ mod warnings;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use block::BlockCursor;
 use cancel::Activity;
+use cells::RowReader;
 use handle::ConnectionHandle;
 pub use installed::{DataSource, Installed, OdbcDriver, installed};
+pub(crate) use isolation::{CHILD_COMMAND, serve_parent};
 use jiff::tz::TimeZone;
 use odbc_api::sys::{CompletionType, ConnectionAttribute, InfoType, StatementAttribute};
+use serde::{Deserialize, Serialize};
 use statement::{OwnedHandle, Statement};
 use text::Charset;
 use warnings::OldWarnings;
@@ -57,19 +63,38 @@ pub fn connect(
         &driver_name(profile, endpoint)?,
         read_only,
     )?;
-    let mut charset = match endpoint
-        .odbc_encoding
-        .as_ref()
-        .or(profile.odbc.encoding.as_ref())
-    {
-        Some(label) => Charset::named(label)?,
-        None => Charset::WIDE,
+    let encoding = match (&endpoint.odbc_encoding, &profile.odbc.encoding) {
+        (Some(given), _) => given,
+        (None, Some(own)) if !Charset::named(own)?.is_wide() => own,
+        _ if built.driver.is_narrow() => "utf-8",
+        _ => "utf-16",
     };
-    if charset.is_wide() && built.driver.is_narrow() && endpoint.odbc_encoding.is_none() {
-        charset = Charset::named("utf-8")?;
-    }
-    let handle = ConnectionHandle::open(&built.text, charset)
-        .map_err(|error| explain(error, profile, endpoint))?;
+    let login = Login {
+        connection_string: built.text,
+        encoding: encoding.to_owned(),
+        fetches_blocks: built.driver.fetches_blocks(),
+    };
+    let opened = if endpoint.isolate == Some(true) {
+        isolation::connect(login, profile, endpoint)
+    } else {
+        open(&login, profile)
+    };
+    let mut connection = opened.map_err(|error| explain(error, profile, endpoint))?;
+    built.tls.confirm(connection.as_mut())?;
+    Ok(connection)
+}
+
+/// All that opening a connection takes, in this process or in another.
+#[derive(Serialize, Deserialize)]
+struct Login {
+    connection_string: String,
+    encoding: String,
+    fetches_blocks: bool,
+}
+
+fn open(login: &Login, profile: &Arc<Profile>) -> Result<Box<dyn Connection>> {
+    let handle =
+        ConnectionHandle::open(&login.connection_string, Charset::named(&login.encoding)?)?;
     let server = ServerInfo {
         bridge: Bridge::Odbc,
         driver_class: String::new(),
@@ -81,17 +106,16 @@ pub fn connect(
             handle.info_text(InfoType::DriverVer)
         ),
     };
-    let mut connection = OdbcConnection {
+    Ok(Box::new(OdbcConnection {
         open_reads: RefCell::default(),
         handle,
         autocommit: true,
+        fetches_blocks: login.fetches_blocks,
         server,
         profile: profile.clone(),
         activity: Arc::default(),
         old_warnings: OldWarnings::default(),
-    };
-    built.tls.confirm(&mut connection)?;
-    Ok(Box::new(connection))
+    }))
 }
 
 /// Says what to do about the driver manager's own failures.
@@ -120,6 +144,7 @@ struct OdbcConnection {
     open_reads: RefCell<Vec<OwnedHandle>>,
     handle: ConnectionHandle,
     autocommit: bool,
+    fetches_blocks: bool,
     server: ServerInfo,
     profile: Arc<Profile>,
     activity: Arc<Activity>,
@@ -280,7 +305,7 @@ impl OdbcConnection {
         } else {
             None
         };
-        let mut reader = cells::RowReader::new(
+        let mut reader = RowReader::new(
             statement,
             &self.profile,
             readings,
@@ -288,18 +313,15 @@ impl OdbcConnection {
             zone,
         );
         sink.columns(&columns)?;
-        let mut row = vec![Value::Null; columns.len()];
-        let mut is_exhausted = false;
-        for _ in 0..fetch.max_rows.unwrap_or(u64::MAX) {
-            is_exhausted = !statement.next_row()?;
-            if is_exhausted {
-                break;
-            }
-            reader.read_row(statement, &mut row)?;
-            if sink.row(&mut row)?.is_break() {
-                break;
-            }
-        }
+        let (row, most) = (
+            &mut vec![Value::Null; columns.len()],
+            fetch.max_rows.unwrap_or(u64::MAX),
+        );
+        let is_exhausted = if self.fetches_blocks && !as_text {
+            feed_blocks(statement, &mut reader, row, most, sink)?
+        } else {
+            feed_rows(statement, &mut reader, row, most, sink)?
+        };
         reader.report_doubts(&columns, sink);
         Ok(is_exhausted)
     }
@@ -322,6 +344,52 @@ impl OdbcConnection {
             .or_else(|_| TimeZone::posix(&name))
             .ok())
     }
+}
+
+/// Hands at most `most` rows to the sink, and tells whether the last was reached.
+fn feed_rows(
+    statement: &mut Statement<'_>,
+    reader: &mut RowReader,
+    row: &mut [Value],
+    most: u64,
+    sink: &mut dyn RowSink,
+) -> Result<bool> {
+    for _ in 0..most {
+        if !statement.next_row()? {
+            return Ok(true);
+        }
+        reader.read_row(statement, row)?;
+        if sink.row(row)?.is_break() {
+            break;
+        }
+    }
+    Ok(false)
+}
+
+/// As `feed_rows`, through a block cursor.
+fn feed_blocks(
+    statement: &mut Statement<'_>,
+    reader: &mut RowReader,
+    row: &mut [Value],
+    mut most: u64,
+    sink: &mut dyn RowSink,
+) -> Result<bool> {
+    let c_types = reader.c_types(statement);
+    let mut cursor = BlockCursor::new(statement, c_types);
+    while most > 0 {
+        let rows = cursor.fetch(most)?;
+        if rows == 0 {
+            return Ok(true);
+        }
+        for number in 0..rows {
+            reader.read_bound_row(&mut cursor, number, row)?;
+            if sink.row(row)?.is_break() {
+                return Ok(false);
+            }
+        }
+        most -= rows as u64;
+    }
+    Ok(false)
 }
 
 impl Connection for OdbcConnection {

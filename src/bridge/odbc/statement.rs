@@ -19,7 +19,11 @@ use crate::model::{Error, ErrorKind, Result, Value};
 const ENDED: i16 = sys::NTS as i16;
 const ALL_INDEXES: u16 = 1;
 const QUICK: u16 = 0;
+/// Drivers count parameters in a signed 16-bit number, and some overrun their memory past it.
+const MOST_PARAMS: usize = i16::MAX as usize;
 const PIECE_BYTES: usize = 8192;
+/// A block cursor reads such a cell again, whole.
+const TOO_LONG_FOR_BUFFER: &str = "01004";
 const MOST_WARNINGS: usize = 1_000;
 
 // odbc-sys lacks these.
@@ -95,17 +99,23 @@ impl<'a> Statement<'a> {
         self.owned
     }
 
+    pub fn raw(&self) -> HStmt {
+        self.owned.raw
+    }
+
     /// False for `SQL_NO_DATA`.
-    fn check(&self, code: SqlReturn) -> Result<bool> {
+    pub fn check(&self, code: SqlReturn) -> Result<bool> {
         match code {
             SqlReturn::NO_DATA => Ok(false),
+            SqlReturn::ERROR => Err(self.failure()),
             _ if succeeded(code) => Ok(true),
-            _ => Err(diagnose(
-                HandleType::Stmt,
-                self.owned.raw.as_handle(),
-                self.charset,
-            )),
+            _ => Err(senseless(&format!("the return code {}", code.0))),
         }
+    }
+
+    /// Why the last call failed.
+    pub fn failure(&self) -> Error {
+        diagnose(HandleType::Stmt, self.owned.raw.as_handle(), self.charset)
     }
 
     fn wait_for(&self, call: impl FnOnce() -> SqlReturn) -> Result<bool> {
@@ -117,7 +127,8 @@ impl<'a> Statement<'a> {
                 diagnostics(HandleType::Stmt, self.owned.raw.as_handle(), self.charset).take(room)
             {
                 // States that start with 01S are the driver's remarks on its own options.
-                if !record.state.starts_with("01S") && !warnings.contains(&record.message) {
+                let is_own = record.state.starts_with("01S") || record.state == TOO_LONG_FOR_BUFFER;
+                if !is_own && !warnings.contains(&record.message) {
                     warnings.push(record.message);
                 }
             }
@@ -129,7 +140,14 @@ impl<'a> Statement<'a> {
     pub fn prefer(&self, attribute: StatementAttribute, number: u64) {
         let value = std::ptr::without_provenance_mut(number.min(i32::MAX as u64) as usize);
         // SAFETY: ODBC takes a number in the pointer's place, and does not follow it.
-        let _ = unsafe {
+        let _ = unsafe { self.set(attribute, value) };
+    }
+
+    /// # Safety
+    /// If the attribute takes a pointer, its target must last until the attribute is set again.
+    pub unsafe fn set(&self, attribute: StatementAttribute, value: Pointer) -> Result<()> {
+        // SAFETY: the handle is live, and the caller answers for the value.
+        let code = unsafe {
             by_width!(
                 self.charset,
                 sys::SQLSetStmtAttr,
@@ -137,10 +155,18 @@ impl<'a> Statement<'a> {
                 (self.owned.raw, attribute, value, 0)
             )
         };
+        self.check(code).map(drop)
     }
 
     /// False if the statement changed no row. A handle runs one statement only.
     pub fn execute(&mut self, text: &str, params: &[Value]) -> Result<bool> {
+        if params.len() > MOST_PARAMS {
+            return Err(Error::input(format!(
+                "The statement has {} parameters, and ODBC takes {MOST_PARAMS} at most.",
+                params.len()
+            ))
+            .advise("Split the list, or write the values in the query."));
+        }
         self.owned.parameters = params
             .iter()
             .map(|value| Parameter::new(value, self.charset))
@@ -217,7 +243,7 @@ impl<'a> Statement<'a> {
         let mut count = 0;
         // SAFETY: the handle is live.
         self.check(unsafe { sys::SQLNumResultCols(self.owned.raw, &mut count) })?;
-        Ok(count.max(0).unsigned_abs())
+        u16::try_from(count).map_err(|_| senseless("a negative number of columns"))
     }
 
     pub fn changed_rows(&self) -> Option<u64> {
@@ -258,7 +284,7 @@ impl<'a> Statement<'a> {
     }
 
     pub fn next_row(&self) -> Result<bool> {
-        // SAFETY: the handle is live, and no column is bound.
+        // SAFETY: the handle is live, and so is the `BlockCursor` of any bound column.
         self.wait_for(|| unsafe { sys::SQLFetch(self.owned.raw) })
     }
 
@@ -318,6 +344,8 @@ impl<'a> Statement<'a> {
             };
             if left == sys::NULL_DATA {
                 return Ok(None);
+            } else if left < 0 && left != sys::NO_TOTAL && left as i32 != sys::NO_TOTAL as i32 {
+                return Err(senseless("a negative length"));
             }
             let last = usize::try_from(left).ok().filter(|left| *left <= room);
             if bytes.is_empty()
@@ -357,6 +385,13 @@ impl<'a> Statement<'a> {
         }
         Some(number)
     }
+}
+
+/// An error of this kind retires the connection, whose driver may be out of step with the server.
+pub fn senseless(reply: &str) -> Error {
+    Error::internal(format!(
+        "The ODBC driver gave {reply}, so its connection was closed."
+    ))
 }
 
 impl Drop for OwnedHandle {

@@ -18,8 +18,6 @@ pub(super) use by_width;
 pub struct Charset(&'static Encoding);
 
 impl Charset {
-    pub const WIDE: Self = Self(UTF_16LE);
-
     pub fn named(label: &str) -> Result<Self> {
         let encoding = Encoding::for_label_no_replacement(label.as_bytes())
             .filter(|encoding| *encoding != UTF_16BE);
@@ -65,6 +63,14 @@ impl Charset {
 
     pub fn decode(self, bytes: &[u8]) -> String {
         self.0.decode_without_bom_handling(bytes).0.into_owned()
+    }
+
+    /// As `decode`, into a buffer that is used again.
+    pub fn decode_into(self, bytes: &[u8], text: &mut String) {
+        let mut decoder = self.0.new_decoder_without_bom_handling();
+        text.clear();
+        text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+        let _ = decoder.decode_to_string(bytes, text, true);
     }
 
     /// Decodes up to a terminator, since drivers disagree on the unit of the lengths that they report.

@@ -118,6 +118,29 @@ pub fn settle(reading: Reading, cell: Value, limit: Option<usize>) -> Value {
     }
 }
 
+/// As `settle`, for borrowed text. It writes over `cell`, and uses that one's buffer again.
+pub fn settle_text(reading: Reading, text: &str, limit: Option<usize>, cell: &mut Value) {
+    let number = match reading {
+        Reading::Int => text.parse().ok().map(Value::Int),
+        Reading::Float | Reading::Single => text.parse().ok().map(Value::Float),
+        _ => None,
+    };
+    *cell = number.unwrap_or_else(|| settle(reading, Value::Text(refill(cell, text)), limit));
+}
+
+/// `text` in the buffer that `cell` had.
+pub fn refill(cell: &mut Value, text: &str) -> String {
+    const LARGEST_KEPT: usize = 4096;
+    match std::mem::replace(cell, Value::Null) {
+        Value::Text(mut own) | Value::Decimal(mut own) if own.capacity() <= LARGEST_KEPT => {
+            own.clear();
+            own.push_str(text);
+            own
+        }
+        _ => text.to_owned(),
+    }
+}
+
 /// The value behind the text of a driver that has no way to tell a cell's type.
 pub fn guess(text: String, limit: Option<usize>) -> Value {
     // The end of a long blob's literal may not have been fetched.

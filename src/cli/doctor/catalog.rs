@@ -24,12 +24,13 @@ pub(super) fn check(target: &ProbeTarget) -> Vec<Finding> {
     let sample = target.sample().ok().and_then(|(_, table)| table);
     let mut findings = Vec::new();
     for (name, chain) in &target.settled.profile.inspect {
-        if chain.steps.is_empty() {
+        // Such a chain gives the text of one object, and there may be none to try it on.
+        if chain.steps.is_empty() || name.ends_with("_definition") {
             continue;
         }
         let check = format!("metadata: {name}");
         findings.push(match try_steps(target, name, chain, sample.as_ref()) {
-            Ok(Some(steps)) => judge(check, name, &steps),
+            Ok(Some(steps)) => judge(check, name, &steps, severity(target, name, chain)),
             Ok(None) => Finding::public(check, Status::Note, "There is no table to try it on."),
             Err(error) => Finding::of_error(check, Status::Fail, &error),
         });
@@ -73,7 +74,19 @@ fn is_about_a_table(step: &Step) -> bool {
     sql.is_none_or(|sql| sql.as_str().contains("{table"))
 }
 
-fn judge(check: String, name: &str, steps: &Tried) -> Finding {
+/// What it means when no step of a chain works.
+fn severity(target: &ProbeTarget, name: &str, chain: &Chain) -> Status {
+    let guards = name == "definitions" && !target.settled.profile.guard.escaping_words.is_empty();
+    if ESSENTIAL.contains(&name) {
+        Status::Fail
+    } else if guards || chain.steps.iter().any(is_about_a_table) {
+        Status::Warn
+    } else {
+        Status::Note
+    }
+}
+
+fn judge(check: String, name: &str, steps: &Tried, severity: Status) -> Finding {
     let lines = |describe: fn(&Error) -> String| {
         let line = |((kind, rows), number): (&(StepKind, Result<usize>), usize)| match rows {
             Ok(rows) => format!("Step {number} ({kind:?}): {rows} row(s)"),
@@ -86,10 +99,8 @@ fn judge(check: String, name: &str, steps: &Tried) -> Finding {
     let works = |rows: &Result<usize>| rows.as_ref().is_ok_and(|rows| *rows >= fewest_rows);
     let status = if steps.iter().any(|(_, rows)| works(rows)) {
         Status::Ok
-    } else if ESSENTIAL.contains(&name) {
-        Status::Fail
     } else {
-        Status::Warn
+        severity
     };
     let detail = lines(|error| first_line(error).to_owned());
     let finding = Finding::new(check, status, detail).evidence(lines(codes));

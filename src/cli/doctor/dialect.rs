@@ -41,7 +41,7 @@ pub(super) fn check(target: &ProbeTarget) -> Vec<Finding> {
                 absent.push(subject.as_str());
                 continue;
             }
-            Some(Fault::RestsOn(_)) => {
+            Some(Fault::RestsOnFault) => {
                 untried.push(subject.as_str());
                 continue;
             }

@@ -32,6 +32,7 @@ pub struct Parquet {
     shapes: Vec<Option<Shape>>,
     /// Whether a column has an integer that a double would round.
     has_long_integer: Vec<bool>,
+    number: String,
 }
 
 /// One column of a row group.
@@ -52,6 +53,7 @@ impl Parquet {
             columns: columns.to_vec(),
             shapes: vec![None; width],
             has_long_integer: vec![false; width],
+            number: String::new(),
         })
     }
 }
@@ -60,8 +62,8 @@ impl Writer for Parquet {
     fn row(&mut self, row: &[Value]) -> Result<usize> {
         let mut bytes = 0;
         for (position, value) in row.iter().enumerate() {
-            let text = value.text();
-            if let Some(text) = &text {
+            let text = value.text_in(&mut self.number);
+            if let Some(text) = text {
                 let (own, known) = (
                     Shape::of(self.columns[position].kind, value, text),
                     &mut self.shapes[position],
@@ -69,8 +71,8 @@ impl Writer for Parquet {
                 *known = Some(known.unwrap_or(own).with(own));
                 self.has_long_integer[position] |= own == Shape::Int && text.len() > 15;
             }
-            let length = text.as_ref().map_or(NULL, |text| text.len() as u32);
-            let text = text.as_deref().unwrap_or_default();
+            let length = text.map_or(NULL, |text| text.len() as u32);
+            let text = text.unwrap_or_default();
             self.spool
                 .write_all(&length.to_le_bytes())
                 .and_then(|()| self.spool.write_all(text.as_bytes()))
@@ -87,6 +89,7 @@ impl Writer for Parquet {
             columns,
             shapes,
             has_long_integer,
+            ..
         } = *self;
         let (mut notes, mut fields) = (Vec::new(), Vec::new());
         for ((column, seen), has_long_integer) in columns.iter().zip(shapes).zip(has_long_integer) {

@@ -158,7 +158,11 @@ impl SearchIndex {
             }
         }
         let total = |(table, score): (usize, &Score)| {
-            let weight = if score.own > 0.0 { NEIGHBOUR_WEIGHT } else { ONLY_NEIGHBOURS };
+            let weight = if score.own > 0.0 {
+                NEIGHBOUR_WEIGHT
+            } else {
+                ONLY_NEIGHBOURS
+            };
             let direct = score.own + weight * score.neighbours;
             let title = WHOLE_TITLE * score.title * score.title_covered.min(1.0).powi(2);
             let schema = schema_scores[self.schema_of[table] as usize];

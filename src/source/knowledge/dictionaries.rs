@@ -10,6 +10,7 @@ use crate::config::DictionaryTable;
 use crate::language::sql::quote_name;
 use crate::model::{Error, Result, Table, TableEntry, TableName, Value};
 use crate::profile::commands::Language;
+use crate::schema::Listing;
 use crate::schema::joins::naming::{squeeze, words};
 use crate::source::{Principal, Tables, ToolCall};
 
@@ -86,6 +87,23 @@ impl Tables<'_> {
             Arc::new(read.unwrap_or_else(|error| empty(vec![unread("The dictionaries", &error)])));
         *source.knowledge.dictionaries.lock() = Some(dictionaries.clone());
         dictionaries
+    }
+
+    /// Spares the first description of a table the listing of all, if none is a dictionary.
+    pub(in crate::source) fn note_absent_dictionaries(&self, listing: &Listing) {
+        let is_configured = !self.source.settings.search.dictionaries.is_empty();
+        if !is_configured && !listing.entries.iter().any(looks_like_dictionary) {
+            self.source
+                .knowledge
+                .dictionaries
+                .lock()
+                .get_or_insert(Arc::new(Dictionaries {
+                    all: IndexMap::new(),
+                    warnings: Vec::new(),
+                    generation: self.source.catalog.generation(),
+                    since: Instant::now(),
+                }));
+        }
     }
 }
 

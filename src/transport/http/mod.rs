@@ -1,5 +1,6 @@
 //! `--http`: Streamable HTTP, the older SSE, WebSocket and REST, behind one gate.
 
+mod direct;
 mod gate;
 mod listener;
 mod monitoring;

@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 
 use super::gate::{Requester, SESSION_HEADER, header_text};
 use super::reply::{SERVER_ERROR, rpc_failure};
-use super::{Gateway, GatewayState};
+use super::{Gateway, GatewayState, direct};
 use crate::model::ErrorKind;
 use crate::pool::SessionId;
 use crate::tools::Caller;
@@ -230,9 +230,6 @@ async fn answer(
     mut message: Value,
 ) -> Response {
     message::complete(&mut message);
-    if let Err(reply) = message::typed(message.clone()) {
-        return (StatusCode::BAD_REQUEST, Json(reply)).into_response();
-    }
     if message["method"] == "notifications/cancelled" {
         let request = (
             caller.session.id,
@@ -245,6 +242,13 @@ async fn answer(
     let handler = Handler::new(&gateway.toolbox, caller.clone());
     let request = (caller.session.id, message["id"].to_string());
     let in_flight = InFlight::register(gateway, request, &handler);
+
+    if let Some(reply) = direct::call(&handler, &headers, &mut message).await {
+        return Json(reply).into_response();
+    }
+    if let Err(reply) = message::typed(message.clone()) {
+        return (StatusCode::BAD_REQUEST, Json(reply)).into_response();
+    }
 
     // The gate has checked the sender, and a client that names no type of reply gets JSON.
     headers.insert(

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +46,10 @@ class Engine(ABC):
 
     @abstractmethod
     def run(self, database: str, script: str) -> None: ...
+
+    def run_each(self, database: str, statements: Sequence[str]) -> None:
+        """For statements that have semicolons inside, as routines do."""
+        self.run(database, "".join(f"{statement};\n" for statement in statements))
 
     @abstractmethod
     def rows(self, database: str, query: str) -> Rows: ...
@@ -140,6 +145,9 @@ class Database:
     def run(self, script: str) -> None:
         """Runs and commits statements, separated by semicolons, as the owner."""
         self.engine.run(self.name, script)
+
+    def run_each(self, statements: Sequence[str]) -> None:
+        self.engine.run_each(self.name, statements)
 
     def rows(self, query: str) -> Rows:
         """Cells are the engine's own text; NULL is `None`."""

@@ -1,4 +1,5 @@
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +28,10 @@ class ByJdbc(Engine):
 
     def run(self, database: str, script: str) -> None:
         self.owner.run(self.url(database), self.user, self.password, script)
+
+    def run_each(self, database: str, statements: Sequence[str]) -> None:
+        for statement in statements:
+            self.owner.execute(self.url(database), self.user, self.password, [statement])
 
     def rows(self, database: str, query: str) -> Rows:
         return self.owner.run(self.url(database), self.user, self.password, query)

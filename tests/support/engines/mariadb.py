@@ -1,5 +1,6 @@
 import getpass
 import re
+from collections.abc import Sequence
 
 from ..machine import find_program, run
 from .base import Rows, Server
@@ -49,6 +50,9 @@ class MariaDb(Server):
 
     def run(self, database: str, script: str) -> None:
         self._client(database, script)
+
+    def run_each(self, database: str, statements: Sequence[str]) -> None:
+        self.run(database, "DELIMITER //\n" + "".join(f"{statement}//\n" for statement in statements))
 
     def rows(self, database: str, query: str) -> Rows:
         def cell(text: str) -> str | None:

@@ -24,8 +24,8 @@ pub(crate) enum Fault {
         query: String,
         error: Error,
     },
-    /// Its probes use this other operation, which has a fault.
-    RestsOn(String),
+    /// Its probes use another operation, which has a fault.
+    RestsOnFault,
     /// It is empty, or its probes need an operation that the profile lacks.
     NoForm,
 }
@@ -121,9 +121,12 @@ impl Spellings {
                 None => break trial,
             }
         };
-        let mut others = trial.rests_on.into_iter();
-        if let Some(other) = others.find(|other| self.fault(other).is_some()) {
-            return Ok(Some(Fault::RestsOn(other)));
+        if trial
+            .rests_on
+            .iter()
+            .any(|other| self.fault(other).is_some())
+        {
+            return Ok(Some(Fault::RestsOnFault));
         }
         for Probe { query, answer } in trial.probes {
             let got = match ask(&query)? {

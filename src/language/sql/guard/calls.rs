@@ -128,7 +128,9 @@ fn may_be_hint(tokens: &Tokens<'_>, at: usize) -> bool {
             "(" => {
                 let opener = tokens.before(earlier);
                 let is_value = listed("count sum min max avg isnull coalesce cast", opener);
-                return !is_value && !listed(BEFORE_VALUES, opener) && !listed("( , = < > + -", opener);
+                return !is_value
+                    && !listed(BEFORE_VALUES, opener)
+                    && !listed("( , = < > + -", opener);
             }
             "select" if depth == 0 => return false,
             _ => {}
