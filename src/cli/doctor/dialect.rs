@@ -41,7 +41,7 @@ pub(super) fn check(target: &ProbeTarget) -> Vec<Finding> {
                 absent.push(subject.as_str());
                 continue;
             }
-            Some(Fault::RestsOnFault) => {
+            Some(Fault::RestsOnAnother) => {
                 untried.push(subject.as_str());
                 continue;
             }

@@ -83,7 +83,7 @@ fn right_spellings(target: &ProbeTarget, prober: &Prober<'_>, others: &[Profile]
     let mut found = prober.spellings(spellings.profile(), others)?;
     for subject in &subjects {
         let [section, key] = probes::profile_key(subject);
-        let is_at_fault = !matches!(spellings.fault(subject), Some(Fault::RestsOnFault));
+        let is_at_fault = !matches!(spellings.fault(subject), Some(Fault::RestsOnAnother));
         // A field that has no format code is computed.
         let no_code = (key != subject && is_at_fault).then(|| Value::from(""));
         if let Some(spelling) = found.remove(subject).or(no_code)

@@ -25,7 +25,7 @@ pub(crate) enum Fault {
         error: Error,
     },
     /// Its probes use another operation, which has a fault.
-    RestsOnFault,
+    RestsOnAnother,
     /// It is empty, or its probes need an operation that the profile lacks.
     NoForm,
 }
@@ -126,7 +126,7 @@ impl Spellings {
             .iter()
             .any(|other| self.fault(other).is_some())
         {
-            return Ok(Some(Fault::RestsOnFault));
+            return Ok(Some(Fault::RestsOnAnother));
         }
         for Probe { query, answer } in trial.probes {
             let got = match ask(&query)? {
