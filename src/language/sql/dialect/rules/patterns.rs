@@ -18,6 +18,11 @@ impl Rewriter<'_> {
             && self.analysis.source_has("regexp-ignores-case") == Some(true)
             && !self.target.supports("regexp-ignores-case");
         if self.check_form(form) && !misread {
+            if ignores_case && self.target.lacks("regexp-ignores-case") {
+                self.findings.warn(
+                    "REGEXP usually minds letter case on this database. (?i) before the pattern ignores it.",
+                );
+            }
             return None;
         }
         let operands = self.sqls(&node.children);
