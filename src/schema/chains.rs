@@ -22,8 +22,6 @@ pub(crate) struct Records {
     /// In lower case.
     pub labels: Vec<String>,
     pub rows: Vec<Vec<Value>>,
-    /// What the step that gave them cannot read.
-    pub lacks: Option<String>,
 }
 
 impl Records {
@@ -101,10 +99,6 @@ impl Catalog {
                 "The step's result has no column labelled {label}."
             )));
         }
-        Ok(Records {
-            labels,
-            rows,
-            lacks: step.lacks.clone(),
-        })
+        Ok(Records { labels, rows })
     }
 }

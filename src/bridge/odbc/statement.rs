@@ -78,8 +78,8 @@ impl<'a> Statement<'a> {
     pub fn new(connection: &'a ConnectionHandle, activity: &'a Activity) -> Result<Self> {
         let mut raw = Handle::null();
         // SAFETY: the connection is live, and is borrowed for as long as the statement is.
-        connection
-            .check(unsafe { sys::SQLAllocHandle(HandleType::Stmt, connection.raw(), &mut raw) })?;
+        let code = unsafe { sys::SQLAllocHandle(HandleType::Stmt, connection.raw(), &mut raw) };
+        connection.check(code)?;
         let owned = OwnedHandle {
             raw: raw.as_hstmt(),
             parameters: Vec::new(),

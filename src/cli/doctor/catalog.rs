@@ -24,8 +24,7 @@ pub(super) fn check(target: &ProbeTarget) -> Vec<Finding> {
     let sample = target.sample().ok().and_then(|(_, table)| table);
     let mut findings = Vec::new();
     for (name, chain) in &target.settled.profile.inspect {
-        // Such a chain gives the text of one object, and there may be none to try it on.
-        if chain.steps.is_empty() || name.ends_with("_definition") {
+        if chain.steps.is_empty() {
             continue;
         }
         let check = format!("metadata: {name}");

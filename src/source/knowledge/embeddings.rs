@@ -225,13 +225,11 @@ fn embed_tables(
     Ok(())
 }
 
+/// How much each table gains by being like the question in meaning, and what went wrong.
+type Similarities = (Vec<(TableName, f32)>, Option<String>);
+
 impl Tables<'_> {
-    /// How much each table gains by being like the question in meaning, and what went wrong.
-    pub(crate) fn similar(
-        &self,
-        indexed: &Arc<Indexed>,
-        question: &str,
-    ) -> (Vec<(TableName, f32)>, Option<String>) {
+    pub(crate) fn similar(&self, indexed: &Arc<Indexed>, question: &str) -> Similarities {
         let Some(settings) = &self.source.settings.search.embedding else {
             return (Vec::new(), None);
         };
@@ -252,7 +250,7 @@ impl Tables<'_> {
         settings: &EmbeddingSettings,
         indexed: &Arc<Indexed>,
         question: &str,
-    ) -> Result<(Vec<(TableName, f32)>, Option<String>)> {
+    ) -> Result<Similarities> {
         let (own_settings, own_index) = (settings.clone(), indexed.clone());
         let gather = move |gathering: &Gathering<Vectors>| {
             let failure = embed_tables(&own_settings, &own_index, gathering).err();
