@@ -38,9 +38,11 @@ def test_every_answer_fits(target, start, budget):
 
 @pytest.mark.targets("postgres-odbc")
 def test_the_status_of_many_sources_is_paged(target, start, tmp_path):
-    source = "".join(f"{name} = {json.dumps(value)}\n" for name, value in target.options().items())
+    options = target.options(description="Orders and their lines. " * 20)
+    source = "".join(f"{name} = {json.dumps(value)}\n" for name, value in options.items())
     (tmp_path / "many.toml").write_text("".join(f"[sources.s{number}]\n{source}" for number in range(100)))
     client = start(f"--config={tmp_path / 'many.toml'}", "--max-bytes=4000")
+    assert len(json.dumps(client.request("tools/list"))) < 20_000
     names, offset = [], 0
     while offset is not None:
         text = client.call_text("get_connection_status", offset=offset)

@@ -243,6 +243,11 @@ def test_masks_as_people_write_them(engine, start, tmp_path, text, env):
         "DB_MASK=email\nDB_MASK=phone, name",
         "DB_MASK=email\nOTHER='open\nDB_MASK=phone",
         "DB_MASK_COLUMNS=phone",
+        "DB_MASK=email,\n  phone",
+        "DB_MASK=email,\\\n  phone",
+        "DB_MASK=\nphone",
+        "DB_MASK=email,${NOT_SET_ANYWHERE}",
+        "ＤＢ_MASK=phone",
     ],
 )
 def test_a_mask_that_cannot_be_read_is_refused_by_name(start, tmp_path, line):

@@ -83,11 +83,18 @@ def test_no_confident_zero(mall, start):
         ("SELECT COUNT(*) FROM crm_member WHERE city = '深圳'", []),
         ("SELECT SUM(o.amount) FROM biz_order o JOIN crm_member m ON m.id = o.member_id WHERE m.city IN (?)", ["深圳"]),
         ("SELECT id FROM crm_member WHERE '深圳' = city", []),
+        ("WITH m AS (SELECT * FROM crm_member) SELECT COUNT(*) FROM m WHERE m.city = '深圳'", []),
+        ("SELECT COUNT(*) FROM crm_member WHERE LOWER(city) = '深圳' UNION ALL SELECT 0", []),
+        ("SELECT EXISTS (SELECT 1 FROM crm_member WHERE city = '深圳') AS found", []),
     ]:
         [warning] = client.query(query, params=params)["warnings"]
         assert "crm_member.city = '深圳'" in warning and "'深圳市'" in warning
+    nested = "SELECT title FROM biz_goods WHERE id IN (SELECT id FROM crm_region WHERE title = 'Nort')"
+    assert "'North'" in client.query(nested)["warnings"][0]
     for query in [
         "SELECT id FROM crm_member WHERE city = '深圳市' AND id = 2",
+        "SELECT id FROM crm_region WHERE LOWER(title) = 'north' AND id = 2",
+        "SELECT id FROM (SELECT id, LEFT(city, 2) AS city FROM crm_member) m WHERE city = '深圳' AND id = 2",
         "SELECT id FROM crm_member WHERE city IN ('深圳', '北京市')",
         "SELECT COUNT(*) FROM crm_member WHERE grade = 'Platinu'",
         "SELECT COUNT(*) FROM crm_member WHERE real_name = '张三'",
@@ -112,6 +119,8 @@ def test_joins_are_guessed_tried_on_the_data_and_learnt(mall, start, tmp_path):
         "crm_member.parent_id = crm_member.id /* inferred */",
     ]
     client.query("SELECT 1 AS n FROM crm_member m JOIN crm_visit v ON m.id = v.who")
+    client.query("SELECT 1 AS n FROM crm_member m, crm_visit v WHERE m.sex = v.who OR m.id > 0")
+    assert not [join for join in search(client, question)["joins"] if "sex" in join]
     client.close()
     learnt = "crm_visit.who = crm_member.id /* used in queries */"
     assert learnt in search(start(*mall.flags(), home=tmp_path), question)["joins"]
@@ -135,6 +144,54 @@ def test_dictionaries_give_labels(mall, start, tmp_path):
     answer = search(client, "已签收的有多少")
     assert {"table": "biz_order", "column": "state", "value": "2", "label": "已签收"} in answer["values"]
     assert names(answer)[0] == "biz_order" and names(search(client, "monthly ARPU"))[0] == "biz_goods"
+
+
+def test_a_deleted_label_gives_way_and_a_label_leads_to_its_code(target, start):
+    target = target.fresh()
+    target.run("""
+        CREATE TABLE sys_dict_item (dict_type VARCHAR(20), item_value VARCHAR(9), item_text VARCHAR(9), del_flag INT);
+        INSERT INTO sys_dict_item VALUES ('pay_way', '1', '已取消', 1), ('pay_way', '1', '支付宝', 0),
+          ('pay_way', '2', '支票', 1), ('pay_way', '3', '现金', 0), ('pay_way', '3', '现付', 0);
+        CREATE TABLE bill (pay_way VARCHAR(9)); INSERT INTO bill VALUES ('1');""")
+    client = start(*target.flags())
+    [column] = client.call("get_table_info", tableName="bill")["columns"]
+    assert column["labels"] == {"1": "支付宝", "2": "支票", "3": "现金 / 现付"}
+    assert "the code '1'" in client.query("SELECT COUNT(*) FROM bill WHERE pay_way = '支付宝'")["warnings"][0]
+    found = client.call("get_enum_values", tableName="bill", columnName="pay_way", pattern="支付")
+    assert found["labels"] == {"1": "支付宝"}
+
+
+@pytest.mark.targets("postgres-odbc")
+def test_personal_data_inside_a_text_hides_its_whole_column(target, start):
+    target = target.fresh()
+    target.run("""
+        CREATE TABLE leads (a TEXT, b TEXT, c TEXT, linkman TEXT, app_key TEXT, who TEXT, city TEXT);
+        INSERT INTO leads SELECT z, z, z, z, z, z, z FROM generate_series(1, 9), (SELECT 'Zorro') one (z);
+        ANALYZE leads;
+        INSERT INTO leads (a, b, c, who) VALUES
+          ('王小明 138-1234-5678', 'call bob@example.com today', '身份证110101199003071233', '13800000001');""")
+    client = start(*target.flags())
+    assert [value["column"] for value in search(client, "Zorro")["values"]] == ["city"]
+    for column in ["a", "b", "c", "linkman", "app_key", "who"]:
+        assert "warnings" not in client.query(f"SELECT city FROM leads WHERE {column} = 'Zorr'"), column
+
+
+@pytest.mark.targets("postgres-odbc")
+def test_joins_to_a_business_key_a_header_and_past_a_table_that_all_refer_to(target, start):
+    target = target.fresh()
+    target.run(
+        "CREATE TABLE erp_tenant (id INT PRIMARY KEY, tenant_id INT); CREATE TABLE erp_depot (id INT PRIMARY KEY);"
+        "CREATE TABLE erp_depot_head (id INT PRIMARY KEY, tenant_id INT);"
+        "CREATE TABLE erp_depot_item (id INT PRIMARY KEY, header_id INT, depot_id INT);"
+        + "".join(f"CREATE TABLE erp_{letter * 5} (id INT PRIMARY KEY, tenant_id INT);" for letter in "bcdfghjklmnp")
+    )
+    client = start(*target.flags())
+    assert {
+        "erp_depot_head.tenant_id = erp_tenant.tenant_id /* inferred */",
+        "erp_depot_item.header_id = erp_depot_head.id /* inferred */",
+        "erp_depot_item.depot_id = erp_depot.id /* inferred */",
+    } <= set(search(client, "depot tenant")["joins"])
+    assert "erp_tenant" not in names(search(client, "bbbbb ccccc"))
 
 
 def test_business_terms_and_the_vocabulary_after_a_miss(mall, start):

@@ -150,6 +150,12 @@ def test_a_mask_covers_the_tables_that_share_its_rows(target, start):
     database.run("CREATE TABLE late PARTITION OF calls DEFAULT; INSERT INTO calls VALUES (11, 'SECRET', 'plain')")
     time.sleep(0.6)
     assert client.rows("SELECT * FROM late") == [[11, "******", "plain"]]
+    database.run("CREATE TABLE staged (LIKE calls); INSERT INTO staged VALUES (20, 'SECRET', 'plain')")
+    time.sleep(0.6)
+    assert client.rows("SELECT * FROM staged") == [[20, "SECRET", "plain"]]
+    database.run("ALTER TABLE calls ATTACH PARTITION staged FOR VALUES FROM (20) TO (30)")
+    time.sleep(0.6)
+    assert client.rows("SELECT * FROM staged") == [[20, "******", "plain"]]
 
 
 @pytest.mark.targets("mariadb")

@@ -61,7 +61,7 @@ def test_commands_and_flags():
         flags = re.findall(r"(?m)^ +(?:(-\w), )?(--[\w-]+)( <|\[=)?", usage)
         listed = re.search(r"(?s)Commands:\n(.*?)\n\n", usage)
         names = [name for name in re.findall(r"(?m)^  (\S+)", listed[1] if listed else "") if name != "help"]
-        choices = re.findall(r"possible values: ([^\]]+)\]", usage)
+        choices = re.findall(r"possible\s+values:([^\]]+)\]", usage)
         found = [f"{short}{long}{' VALUE' if value == ' <' else ''}" for short, long, value in flags]
         found += [choice.strip() for group in choices for choice in group.split(",")]
         everywhere = set(facts_of_root) if command else set()

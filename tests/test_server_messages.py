@@ -59,6 +59,11 @@ def test_mysqls_warnings_and_further_results(name, bridge, driver, engine, start
         assert "secret + 0" not in statement or "withheld" in str(result)
 
 
+def test_nothing_is_cut_where_the_driver_cannot_warn(engine, start):
+    client = start(*engine("mysql").shop.via("odbc").flags(odbc_driver="MariaDB Unicode"))
+    assert client.value("SELECT LENGTH(GROUP_CONCAT(REPEAT('x', 9))) FROM orders") == 3999
+
+
 @pytest.mark.targets("postgres")
 def test_postgresqls_notices(target, start):
     database = target.fresh()

@@ -162,3 +162,12 @@ def test_samples_and_values_mask_personal_data(client):
     assert statuses["isEnum"] and sum(statuses["valueCounts"].values()) == 400
     some = client.call("get_enum_values", tableName="orders", columnName="id", limit=5)
     assert some["isEnum"] is False and "more values" in some["warnings"][0]
+
+
+@pytest.mark.targets("mariadb")
+def test_autocommit_cannot_be_turned_off_in_place_of_begin(target, start):
+    client = start(*target.flags(), "--permission-mode=full")
+    for statement in ["SET autocommit=0", "set @@session.AUTOCOMMIT = 'OFF'", "SET @a = 1, SESSION autocommit = false"]:
+        with pytest.raises(ToolError, match="Send BEGIN"):
+            client.query(statement)
+    client.query("SET autocommit = 1")

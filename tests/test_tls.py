@@ -113,6 +113,8 @@ def test_each_setting_holds_or_the_connection_fails(driver, secure, engine, file
         "no_tls_for_require": (without, {"ssl_mode": "require"}, refused),
         "no_tls_for_verify_ca": (without, {"ssl_mode": "verify-ca", "ssl_ca": ca}, refused),
         "no_tls_for_verify_full": (without, {"param": "ssl-mode=verify-full"}, refused),
+        "no_tls_for_ssl_require": (without, {"param": "ssl=require"}, refused),
+        "wrong_authority_for_require": (with_tls, {"ssl_mode": "require", "ssl_ca": other_ca}, refused),
         "another_drivers_parameter": (without, {"param": "sslConnection=true"}, refused),
         "contradiction": (with_tls, {"ssl_mode": "require", "param": "sslmode=disable"}, refused),
     }
@@ -158,6 +160,13 @@ def test_forks_of_pgjdbc_refuse_a_stand_in_without_tls(kind, artifact, engine):
 def test_what_cannot_be_put_in_force_is_refused_before_connecting(flags, words):
     done = run_anydb("query", "SELECT 1", "--port=1", *flags)
     assert done.returncode == 1 and words in done.stderr, done.stderr
+
+
+@pytest.mark.targets("postgres")
+def test_ssl_on_is_never_plain_text(target):
+    for word in ["1", "on", "Yes"]:
+        done = run_anydb("query", "SELECT 1", *target.flags(param=f"ssl={word}"))
+        assert done.returncode == 1 and "ssl" in done.stderr.lower(), word
 
 
 @pytest.mark.targets("postgres", "mariadb", "mysql-jdbc", "sqlite")

@@ -38,6 +38,13 @@ impl<'a> TlsPlan<'a> {
                 check: None,
             });
         };
+        // Drivers whose `ssl` is a Java boolean take any word but "true" for false.
+        for (key, value) in &mut others {
+            let is_on = ["1", "on", "yes"].contains(&&*value.expose().trim().to_lowercase());
+            if key.trim().eq_ignore_ascii_case("ssl") && is_on {
+                *value = "true".to_owned().into();
+            }
+        }
         let unsupported = |flag: &str| {
             Error::setup(format!(
                 "The driver {driver} has no setting for {flag}, so anydb does not connect."

@@ -9,6 +9,8 @@ use crate::profile::read_text;
 /// A `.env` may belong to another program, so only a line that is ours must be right.
 const OUR_PREFIXES: [&str; 3] = ["DB_", "MCP_", "ANYDB_"];
 const OUR_NAMES: [&str; 4] = ["API_KEYS", "MODE", "HTTP_HOST", "HTTP_PORT"];
+/// Variables with one of these in their names protect something, so no part of their value may be lost.
+const PROTECTIONS: [&str; 5] = ["MASK", "TABLES", "AUDIT", "SSL", "API_KEYS"];
 /// What shells and Dockerfiles put before a variable's name, options included.
 const ASSIGNING_WORDS: [&str; 9] = [
     "EXPORT", "SET", "SETX", "SETENV", "ENV", "DECLARE", "READONLY", "X", "GX",
@@ -141,7 +143,8 @@ fn parse_dotenv(text: &str) -> Result<Environment> {
         .iter()
         .map(|(name, _)| name)
         .collect();
-    for (line, number) in text.lines().zip(1..) {
+    let lines: Vec<_> = text.lines().collect();
+    for (line, number) in lines.iter().zip(1..) {
         let Some(name) = our_name(line) else { continue };
         let wrong = |cause: String| Err(Error::setup(format!(".env, line {number}: {cause}")));
         let (head, value) = line.split_once('=').unwrap_or((line, ""));
@@ -154,6 +157,11 @@ fn parse_dotenv(text: &str) -> Result<Environment> {
             return wrong(format!(
                 "anydb cannot read {name} in this form. Write {name}=VALUE, with a plain = and no word before it."
             ));
+        }
+        if PROTECTIONS.iter().any(|word| name.contains(word))
+            && let Some(cause) = lost_part(value.trim(), lines.get(number).copied(), &environment)
+        {
+            return wrong(format!("the value of {name} {cause}"));
         }
         // `$word` would be replaced by a variable, which silently changes a password.
         let has_bare_dollar = !value.trim_start().starts_with('\'')
@@ -173,10 +181,34 @@ fn parse_dotenv(text: &str) -> Result<Environment> {
     Ok(environment)
 }
 
+/// Why dotenvy would give less than was meant by this value and the line after it.
+fn lost_part(value: &str, next_line: Option<&str>, known: &Environment) -> Option<String> {
+    let is_unset = |name: &&str| known.get(name).is_none() && std::env::var_os(name).is_none();
+    let references = value.split("${").skip(1);
+    let mut names = references.filter_map(|reference| reference.split('}').next());
+    if let Some(name) = names.find(is_unset).filter(|_| !value.starts_with('\'')) {
+        return Some(format!("uses the variable {name}, which is not set."));
+    }
+    let next_line = next_line.unwrap_or_default().trim();
+    let is_loose = !next_line.is_empty() && !next_line.starts_with('#') && !next_line.contains('=');
+    (is_loose && !value.starts_with(['"', '\'']))
+        .then(|| "seems to go on in the next line. Put it on one line, or in quotes.".to_owned())
+}
+
 /// The variable of anydb's that a line means to set, in whatever shell's notation.
 fn our_name(line: &str) -> Option<String> {
-    let line = line.trim_start().to_uppercase();
-    let head = line.split(['=', '＝', '#']).next()?;
+    // A Chinese input method types full-width letters.
+    let half_width = |c: char| match c {
+        '！'..='～' => char::from_u32(c as u32 - 0xFEE0).unwrap_or(c),
+        _ => c,
+    };
+    let line = line
+        .trim_start()
+        .chars()
+        .map(half_width)
+        .collect::<String>()
+        .to_uppercase();
+    let head = line.split(['=', '#']).next()?;
     let mut words = head
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty());

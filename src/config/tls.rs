@@ -138,7 +138,9 @@ impl TlsSettings {
             let value = secret.expose().trim();
             let file = || std::path::absolute(value).unwrap_or_else(|_| value.into());
             let agrees = match plain(&key).as_str() {
-                "sslmode" if let Some(named) = TlsMode::named(value) => set_once(&mut mode, named),
+                "sslmode" | "ssl" if let Some(named) = TlsMode::named(value) => {
+                    set_once(&mut mode, named)
+                }
                 "sslca" | "sslrootcert" if is_pem(value) => set_once(&mut ca, file()),
                 "sslcert" if has_identity => set_once(&mut cert, file()),
                 "sslkey" if has_identity => set_once(&mut private_key, file()),
@@ -154,6 +156,10 @@ impl TlsSettings {
             }
         }
         *params = others;
+        // libpq then checks the certificate, and other drivers would ignore the authority.
+        if mode == Some(TlsMode::Require) && ca.is_some() {
+            mode = Some(TlsMode::VerifyCa);
+        }
         Ok(Self {
             mode,
             ca,

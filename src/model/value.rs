@@ -54,6 +54,13 @@ pub struct Column {
 }
 
 impl Value {
+    /// The binary data whose text this is, such as `0x00ff`.
+    pub(crate) fn bytes_shown_as(text: &str) -> Option<Vec<u8>> {
+        let digits = text.strip_prefix("0x")?;
+        let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+        (0..digits.len()).step_by(2).map(byte).collect()
+    }
+
     /// About how much memory it takes.
     pub(crate) fn weight(&self) -> usize {
         size_of::<Self>()

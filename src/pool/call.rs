@@ -87,7 +87,7 @@ impl Call {
             self.timeout
         );
         Error::new(ErrorKind::Timeout, cause)
-            .advise("Filter, aggregate or limit the query; the operator can raise --query-timeout.")
+            .advise("Filter, aggregate or limit the query; the operator can raise --query-timeout, or for an export --export-timeout.")
     }
 
     /// Stops the running statement on the database. Its connection is not used again.

@@ -142,6 +142,9 @@ impl PooledConnection {
             return self.set_autocommit(true);
         }
         self.set_autocommit(false).map_err(|error| {
+            if error.ends_call() {
+                return error;
+            }
             not_in_force("manual commit", error).advise(
                 "Without it nothing can be rolled back. If this database has no transactions, say \
                  so in its profile: session.rollback = \"nothing\".",

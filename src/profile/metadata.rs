@@ -13,6 +13,8 @@ use super::ProfileSql;
 pub struct Metadata {
     /// Schemas that are left out of listings unless asked for; `*` is a wildcard.
     pub hidden_schemas: Vec<String>,
+    /// Whether a table can be attached to another as its partition, and keep its own name.
+    pub partitions_are_tables: bool,
     /// Tables that the engine keeps in users' schemas for itself, which are left out of listings too.
     pub hidden_tables: Vec<String>,
     /// Whether each schema is a database of its own, so that listings keep to the default one.

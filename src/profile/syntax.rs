@@ -120,6 +120,8 @@ pub struct Workarounds {
     pub colon_markers: bool,
     /// The driver pastes a bound string into the text with its backslashes as they are.
     pub double_bound_backslashes: bool,
+    /// The engine has no decimal type, and the driver would bind a decimal as text.
+    pub decimals_as_floats: bool,
     /// Functions that take any type. The driver binds text with no type, so there a marker needs a
     /// cast.
     pub untyped_functions: Vec<String>,

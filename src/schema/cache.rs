@@ -176,6 +176,11 @@ impl Catalog {
         self.listing_newer_than(call, LIFETIME)
     }
 
+    /// The listing as it is now, give or take half a second.
+    pub(crate) fn recent_listing(&self, call: &Call) -> Result<Arc<Listing>> {
+        self.listing_newer_than(call, SHORTEST_LIFETIME)
+    }
+
     fn listing_newer_than(&self, call: &Call, lifetime: Duration) -> Result<Arc<Listing>> {
         let viewer = self.viewer(call);
         let mut state = self.state.lock();
@@ -218,7 +223,7 @@ impl Catalog {
         };
         let found = find(self.listing(call)?);
         if found.is_empty() {
-            self.listing_newer_than(call, SHORTEST_LIFETIME).map(find)
+            self.recent_listing(call).map(find)
         } else {
             Ok(found)
         }

@@ -23,18 +23,19 @@ const FEW_VALUES: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Yield {
     NoRows,
-    /// One row that has a NULL or a zero and no other number, as a COUNT of nothing gives.
+    /// Rows that have a NULL, a zero or a false and no other number, as a COUNT of nothing gives.
     Zero,
     Rows,
 }
 
 impl Yield {
     pub fn and_row(self, row: &[Value]) -> Self {
-        if self != Self::NoRows {
+        if self == Self::Rows {
             return Self::Rows;
         }
         let is_zero = |value: &Value| match value {
             Value::Null => Some(true),
+            Value::Bool(flag) => Some(!flag),
             Value::Int(number) => Some(*number == 0),
             Value::Float(number) => Some(*number == 0.0),
             Value::Decimal(digits) => Some(digits.chars().all(|digit| matches!(digit, '0' | '.'))),
@@ -131,6 +132,22 @@ fn locate(tables: &Tables<'_>, reference: &ColumnReference) -> Result<Option<(Ta
     })
 }
 
+fn code_of_label(
+    tables: &Tables<'_>,
+    table: &TableName,
+    column: &str,
+    label: &str,
+) -> Result<Option<String>> {
+    let (structure, dictionaries) = (tables.table(table)?, tables.dictionaries());
+    let comment = tables.column(&structure, column)?.comment.as_deref();
+    let Ok(Some(link)) = dictionaries.link(tables, table, column, comment) else {
+        return Ok(None);
+    };
+    let mut labels = link.dictionary.labels.iter();
+    let found = labels.find(|(_, known)| *known == label.trim());
+    Ok(found.map(|(code, _)| code.clone()))
+}
+
 /// A warning, if no row at all has this text in the column.
 fn explain_miss(
     tables: &Tables<'_>,
@@ -154,7 +171,11 @@ fn explain_miss(
         Ok::<Vec<Value>, crate::model::Error>(rows.into_iter().flatten().collect())
     };
     // The database's own collation decides what is equal.
-    if !read(&format!(" WHERE {quoted} = ?"), Some(text.to_owned()), 1)?.is_empty() {
+    let compared = match column.function {
+        Some(function) => format!("{function}({quoted})"),
+        None => quoted.clone(),
+    };
+    if !read(&format!(" WHERE {compared} = ?"), Some(text.to_owned()), 1)?.is_empty() {
         return Ok(None);
     }
     let mut stored = read("", None, SAMPLE_ROWS)?;
@@ -170,10 +191,7 @@ fn explain_miss(
             .unwrap_or_default(),
         );
     }
-    if stored
-        .iter()
-        .any(|value| Personal::of_value(value, false).is_some())
-    {
+    if stored.iter().any(Personal::occurs_in) {
         return Ok(None);
     }
     let stored: IndexSet<&str> = stored
@@ -191,7 +209,12 @@ fn explain_miss(
             .join(", ")
     };
     let near = nearest(text, stored.iter().map(|value| (*value, *value)));
-    let instead = if !near.is_empty() {
+    let instead = if let Some(code) = code_of_label(tables, &table, &name, text)? {
+        format!(
+            "That is the label of the code {}.",
+            quote_text(syntax, &code)
+        )
+    } else if !near.is_empty() {
         format!("The nearest stored values are {}.", list(near))
     } else if is_whole && (1..=FEW_VALUES).contains(&stored.len()) {
         format!("Its values are {}.", list(stored.into_iter().collect()))

@@ -1,5 +1,8 @@
 //! Recognises personal data in samples, by a column's name or comment or by a value's form.
 
+use once_cell::sync::Lazy;
+use regex::Regex;
+
 use crate::model::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,6 +111,37 @@ impl Personal {
             (16..=19, "") if !is_key && matches!(value, Value::Text(_)) => Some(Self::Card),
             _ => is_email.then_some(Self::Email),
         }
+    }
+
+    /// Whether a value is or holds a telephone number, an email address or an identity number.
+    pub(crate) fn occurs_in(value: &Value) -> bool {
+        static WITHIN: Lazy<Regex> = Lazy::new(|| {
+            let phone =
+                r"(?:\+?86[- ]?)?1[3-9][0-9][- ]?[0-9]{4}[- ]?[0-9]{4}|\+[0-9][-0-9 ()]{7,18}[0-9]";
+            let identity = r"[0-9]{6}(?:19|20)[0-9]{2}[01][0-9][0-3][0-9]{4}[0-9Xx]";
+            let email = r"[0-9A-Za-z]@[-0-9A-Za-z]+\.[A-Za-z]";
+            Regex::new(&format!(
+                "(?:^|[^0-9A-Za-z])(?:{phone}|{identity})(?:$|[^0-9])|{email}"
+            ))
+            .expect("a valid pattern")
+        });
+        Self::of_value(value, false).is_some()
+            || matches!(value, Value::Text(text) if WITHIN.is_match(text))
+    }
+
+    /// Whether a column names the people to contact, or holds keys. Samples of a table show these,
+    /// but nothing offers their values unasked.
+    pub(crate) fn is_discreet(name: &str, comment: Option<&str>) -> bool {
+        const LAST_WORDS: &str = "contact contacts linkman consignee receiver recipient key hash";
+        let in_chinese = |term: &str| {
+            name.contains(term) || comment.is_some_and(|comment| comment.contains(term))
+        };
+        let mut words = words(name);
+        words.pop_if(|last| matches!(last.as_str(), "name" | "person"));
+        words.last().is_some_and(|last| has(LAST_WORDS, last))
+            || ["联系人", "收货人", "收件人", "负责人"]
+                .into_iter()
+                .any(in_chinese)
     }
 
     pub fn names_key(column: &str) -> bool {

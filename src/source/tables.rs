@@ -415,7 +415,17 @@ impl Names for Tables<'_> {
     }
 
     fn tables_sharing_rows(&self, name: &TableName) -> Result<Vec<TableName>> {
-        Ok(self.listing()?.sharing_rows(name))
+        // A table can be attached as a partition at any time, and then falls under other masks.
+        let could_gain_mask =
+            |column: &TableColumn| self.grant.policy.masks_only_elsewhere(name, &column.name);
+        let listing = if self.settled.profile.metadata.partitions_are_tables
+            && self.table(name)?.columns.iter().any(could_gain_mask)
+        {
+            self.source.catalog.recent_listing(self.call)?
+        } else {
+            self.listing()?
+        };
+        Ok(listing.sharing_rows(name))
     }
 
     fn has_routine(&self, name: &TableName) -> Result<bool> {

@@ -34,7 +34,7 @@ impl ValuePattern {
         format!("%{}%", escaped.collect::<Vec<_>>().join("%"))
     }
 
-    fn matches(&self, text: &str) -> bool {
+    pub fn matches(&self, text: &str) -> bool {
         let text = text.to_lowercase();
         let rest = self.0.iter().try_fold(text.as_str(), |rest, part| {
             Some(rest.split_once(part.as_str())?.1)

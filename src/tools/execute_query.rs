@@ -7,6 +7,9 @@ use super::{Context, Impact, Offer, Param, Reply, Tool};
 use crate::model::Result;
 use crate::source::{Query, Source};
 
+/// In bytes. A client sends the list of tools to its model with every message.
+const LONGEST_SOURCE_LIST: usize = 4_000;
+
 pub struct ExecuteQuery;
 
 fn title(source: &Source) -> String {
@@ -51,7 +54,10 @@ impl Tool for ExecuteQuery {
                     .iter()
                     .map(|source| format!("{} is {}", source.settings.name, title(source)))
                     .collect();
-                format!("a source: {}.", named.join("; "))
+                match named.join("; ") {
+                    list if list.len() <= LONGEST_SOURCE_LIST => format!("a source: {list}."),
+                    _ => "a source. get_connection_status describes each.".to_owned(),
+                }
             }
         };
         format!(

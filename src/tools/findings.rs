@@ -207,7 +207,7 @@ impl Search<'_> {
         } else if self.tables.is_near(table) && !is_chosen {
             1.0
         } else {
-            0.4
+            0.2
         }
     }
 
@@ -262,7 +262,10 @@ impl Search<'_> {
         }
 
         if index.tables.len() <= FEW_TABLES {
-            let others = (0..index.tables.len()).filter(|table| !positions.contains(table));
+            let others = (0..index.tables.len()).filter(|table| {
+                let head = index.head_of(*table);
+                positions.iter().all(|shown| index.head_of(*shown) != head)
+            });
             self.findings.other_tables = others
                 .map(|table| tables.show(&index.tables[table].entry.name).into())
                 .collect();

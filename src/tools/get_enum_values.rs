@@ -141,8 +141,11 @@ impl Tool for GetEnumValues {
             "columnType": column.type_name,
             "masked": masked.then_some(true),
         });
-        let (dictionaries, is_shown) = (tables.dictionaries(), |code: &str| {
+        let (dictionaries, is_shown) = (tables.dictionaries(), |code: &str, label: &str| {
             codes.iter().any(|shown| shown.trim() == code)
+                || pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.matches(label))
         });
         let place = (&table.entry.name, column);
         outcome.warnings.extend(add_labels(

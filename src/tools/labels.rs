@@ -8,13 +8,13 @@ use crate::source::knowledge::dictionaries::Dictionaries;
 
 const MOST_LABELS: usize = 100;
 
-/// Adds `labels` and `dictionary` to a column's object, for the codes that `is_wanted`. Gives a
+/// Adds `labels` and `dictionary` to a column's object, for each code and label that `is_wanted`. Gives a
 /// warning if the operator has named a dictionary that does not exist.
 pub(super) fn add_labels(
     object: &mut Value,
     (tables, dictionaries): (&Tables<'_>, &Dictionaries),
     (table, column): (&TableName, &TableColumn),
-    is_wanted: impl Fn(&str) -> bool,
+    is_wanted: impl Fn(&str, &str) -> bool,
 ) -> Option<String> {
     if tables.grant.policy.masks_column(table, &column.name) {
         return None;
@@ -33,7 +33,7 @@ pub(super) fn add_labels(
         link.dictionary
             .labels
             .iter()
-            .filter(|(code, _)| is_wanted(code))
+            .filter(|(code, label)| is_wanted(code, label))
     };
     let shown = wanted()
         .take(MOST_LABELS)

@@ -162,7 +162,11 @@ fn merge(results: Vec<(&str, Result<Findings>)>, limit: usize) -> Findings {
         merged
             .examples
             .extend(findings.examples.into_iter().map(of_source));
-        merged.vocabulary.extend(findings.vocabulary);
+        for word in findings.vocabulary {
+            if !merged.vocabulary.contains(&word) {
+                merged.vocabulary.push(word);
+            }
+        }
         merged.warnings.extend(
             findings
                 .warnings

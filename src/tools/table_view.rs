@@ -61,7 +61,7 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
             &mut shown,
             (tables, &dictionaries),
             (&table.entry.name, column),
-            |_| true,
+            |_, _| true,
         ));
         columns.push(shown);
     }

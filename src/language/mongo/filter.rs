@@ -45,7 +45,7 @@ fn tells_apart(expression: &Value) -> bool {
     }
 }
 
-/// Lets text that has the form in which anydb shows an ObjectId, a date or binary data match that
+/// Lets text that has the form in which anydb shows an ObjectId, a date, an exact number or binary data match that
 /// value too, in each filter of a command. Gives what the caller should know of it.
 pub fn accept_shown_values(command: &mut Value) -> Vec<String> {
     let mut found = Found::default();
@@ -177,12 +177,14 @@ impl Found {
         let text = shown.as_str()?;
         let (kind, typed) = if is_object_id(text) {
             ("an ObjectId", json!({ "$oid": text }))
-        } else if let Some(digits) = text.strip_prefix("0x") {
-            let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-            let bytes: Vec<_> = (0..digits.len())
-                .step_by(2)
-                .map(byte)
-                .collect::<Option<_>>()?;
+        } else if is_shown_decimal(text) {
+            ("a decimal number", json!({ "$numberDecimal": text }))
+        } else if text
+            .parse::<i64>()
+            .is_ok_and(|number| number.unsigned_abs() >= 1 << 53)
+        {
+            ("an integer", json!({ "$numberLong": text }))
+        } else if let Some(bytes) = crate::model::Value::bytes_shown_as(text) {
             (
                 "binary data",
                 json!({ "$binary": { "base64": BASE64_STANDARD.encode(bytes), "subType": "00" } }),
@@ -201,4 +203,13 @@ impl Found {
 
 fn is_object_id(text: &str) -> bool {
     text.len() == 24 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Digits with a point, no more of them than a Decimal128 holds.
+fn is_shown_decimal(text: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts = text.strip_prefix('-').unwrap_or(text).split_once('.');
+    parts.is_some_and(|(whole, fraction)| {
+        is_digits(whole) && is_digits(fraction) && whole.len() + fraction.len() <= 34
+    })
 }

@@ -137,6 +137,9 @@ pub(super) fn bound(driver: &Workarounds, value: Value) -> Value {
         Value::Text(text) if driver.double_bound_backslashes => {
             Value::Text(text.replace('\\', "\\\\"))
         }
+        Value::Decimal(digits) if driver.decimals_as_floats => {
+            digits.parse().map_or(Value::Decimal(digits), Value::Float)
+        }
         other => other,
     }
 }

@@ -1,6 +1,6 @@
 //! What a query that has run compares its columns with: texts that it filters by, and other columns.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::facts::Facts;
 use super::lexer;
@@ -23,15 +23,20 @@ pub(crate) struct Equalities {
 
 #[derive(Debug, Clone)]
 pub(crate) struct ColumnReference {
-    /// The table that its qualifier names, or without one, all tables of the statement.
+    /// The tables that it may belong to.
     pub tables: Vec<TableName>,
     pub name: String,
+    /// LOWER, UPPER or TRIM, if the column is compared through one.
+    pub function: Option<&'static str>,
 }
 
 struct Reader<'a> {
     facts: &'a Facts<'a>,
     /// Several queries of one statement may use an alias for different tables.
     by_alias: HashMap<String, Vec<TableName>>,
+    /// The names that select lists give to anything but a column of that name.
+    computed: HashSet<String>,
+    found: Equalities,
 }
 
 /// `None` if the statement's structure is not understood.
@@ -52,77 +57,138 @@ pub(crate) fn equalities(
     let mut reader = Reader {
         facts: &facts,
         by_alias: HashMap::new(),
+        computed: HashSet::new(),
+        found: Equalities::default(),
     };
     tree.walk(&mut |node| {
-        if node.kind == NodeKind::Table
-            && let Some(alias) = node.source_name()
-        {
-            let table = facts.table_at(&node.head).qualified();
-            let tables = reader
-                .by_alias
-                .entry(fold(&tokens.unquoted(alias)))
-                .or_default();
-            if !facts.ctes.contains(&table) && !tables.contains(&table) {
-                tables.push(table);
-            }
-        }
+        reader.note_names(node);
         true
     });
-    let mut found = Equalities::default();
-    tree.walk(&mut |node| {
-        let head = tokens.key(node.head.start);
-        match (node.kind, node.children.as_slice()) {
-            (NodeKind::Call, _) => found.aggregates |= listed("count sum avg min max total", head),
-            (NodeKind::Prefix, _) if head == "not" => return false,
-            (NodeKind::Infix, [left, right]) if matches!(head, "=" | "in") => {
-                reader.compare(left, right, &mut found)
-            }
-            _ => {}
-        }
-        true
-    });
-    Some(found)
+    reader.read(tree, None, false);
+    Some(reader.found)
 }
 
 impl Reader<'_> {
-    fn compare(&self, left: &Node, right: &Node, found: &mut Equalities) {
-        let (column, other) = match (self.column(left), self.column(right)) {
-            (Some(left), Some(right)) => return found.joins.push((left, right)),
-            (Some(column), None) => (column, right),
-            (None, Some(column)) => (column, left),
-            (None, None) => return,
-        };
-        let items = match other.kind {
-            NodeKind::Group => other.children.as_slice(),
-            _ => std::slice::from_ref(other),
-        };
-        let texts: Vec<_> = items.iter().filter_map(|item| self.text(item)).collect();
-        if !texts.is_empty() {
-            found.filters.push((column, texts));
+    fn name_at(&self, at: usize) -> String {
+        fold(&self.facts.tokens.unquoted(at))
+    }
+
+    /// `None` for a CTE.
+    fn table(&self, node: &Node) -> Option<TableName> {
+        let table = self.facts.table_at(&node.head).qualified();
+        (!self.facts.ctes.contains(&table)).then_some(table)
+    }
+
+    fn note_names(&mut self, node: &Node) {
+        match (node.kind, node.source_name()) {
+            (NodeKind::Table, Some(alias)) if let Some(table) = self.table(node) => {
+                let tables = self.by_alias.entry(self.name_at(alias)).or_default();
+                if !tables.contains(&table) {
+                    tables.push(table);
+                }
+            }
+            (NodeKind::Item, Some(alias)) => {
+                let (value, alias) = (&node.children[0], self.name_at(alias));
+                if value.kind != NodeKind::Name || self.name_at(value.span.end - 1) != alias {
+                    self.computed.insert(alias);
+                }
+            }
+            (NodeKind::Columns, _) => {
+                let names: Vec<_> = node.span.clone().map(|at| self.name_at(at)).collect();
+                self.computed.extend(names);
+            }
+            _ => {}
         }
     }
 
-    fn column(&self, node: &Node) -> Option<ColumnReference> {
-        let (node, tokens) = (node.unwrapped(), self.facts.tokens);
+    /// `from` is the FROM of the query block around `node`. Under an OR, an equality need not hold.
+    fn read(&mut self, node: &Node, from: Option<&Node>, is_optional: bool) {
+        let head = self.facts.tokens.key(node.head.start);
+        match (node.kind, node.children.as_slice()) {
+            (NodeKind::Call, _) => {
+                self.found.aggregates |= listed("count sum avg min max total exists", head)
+            }
+            (NodeKind::Prefix, _) if head == "exists" => self.found.aggregates = true,
+            (NodeKind::Prefix, _) if head == "not" => return,
+            (NodeKind::Infix, [left, right]) if matches!(head, "=" | "in") => {
+                match (self.column(left, from), self.column(right, from)) {
+                    (Some(left), Some(right)) if !is_optional => {
+                        self.found.joins.push((left, right))
+                    }
+                    (Some(column), None) => self.filter(column, right),
+                    (None, Some(column)) => self.filter(column, left),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        let from = match node.kind {
+            NodeKind::Select => node.child(NodeKind::From),
+            _ => from,
+        };
+        let is_optional = is_optional || (node.kind == NodeKind::Logic && head == "or");
+        for child in &node.children {
+            self.read(child, from, is_optional);
+        }
+    }
+
+    fn filter(&mut self, column: ColumnReference, values: &Node) {
+        let mut texts = Vec::new();
+        values.walk(&mut |node| {
+            texts.extend(self.text(node));
+            let first = self.facts.tokens.key(node.span.start);
+            matches!(node.kind, NodeKind::Group | NodeKind::Cast)
+                || (node.kind != NodeKind::Query && listed("any array cast", first))
+        });
+        if !texts.is_empty() {
+            self.found.filters.push((column, texts));
+        }
+    }
+
+    fn column(&self, node: &Node, from: Option<&Node>) -> Option<ColumnReference> {
+        let (mut node, mut function) = (node.unwrapped(), None);
+        if let (NodeKind::Call, [argument]) = (node.kind, node.children.as_slice()) {
+            let called = self.facts.tokens.key(node.head.start);
+            let mut known = ["LOWER", "UPPER", "TRIM"].into_iter();
+            function = Some(known.find(|name| name.eq_ignore_ascii_case(called))?);
+            node = argument;
+        }
         if node.kind != NodeKind::Name {
             return None;
         }
         let last = node.span.end - 1;
-        let tables = if node.span.len() >= 3 {
-            self.by_alias
-                .get(&fold(&tokens.unquoted(last - 2)))?
-                .clone()
+        let own = if node.span.len() >= 3 {
+            self.by_alias.get(&self.name_at(last - 2)).cloned()
         } else {
-            self.facts
+            from.and_then(|from| self.plain_tables(from))
+        };
+        let tables = match own {
+            Some(tables) => tables,
+            None if self.computed.contains(&self.name_at(last)) => return None,
+            // It comes through a CTE or a subquery, from one of the statement's tables.
+            None => self
+                .facts
                 .tables
                 .iter()
                 .map(|table| table.qualified())
-                .collect()
+                .collect(),
         };
         Some(ColumnReference {
             tables,
-            name: tokens.unquoted(last).into_owned(),
+            name: self.facts.tokens.unquoted(last).into_owned(),
+            function,
         })
+    }
+
+    /// The tables of a FROM, if it has no other kind of source.
+    fn plain_tables(&self, from: &Node) -> Option<Vec<TableName>> {
+        let sources = from
+            .children
+            .iter()
+            .filter(|source| !matches!(source.kind, NodeKind::Clause | NodeKind::SharedColumns));
+        sources
+            .map(|source| (source.kind == NodeKind::Table).then(|| self.table(source))?)
+            .collect()
     }
 
     fn text(&self, node: &Node) -> Option<String> {

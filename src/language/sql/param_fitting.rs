@@ -1,5 +1,5 @@
-//! Rewrites the markers whose values a driver cannot bind as they stand: lists, and a value that is
-//! only tested for NULL, whose type no engine can infer.
+//! Rewrites the markers whose values a driver cannot bind as they stand: lists, binary data as anydb
+//! shows it, and a value that is only tested for NULL, whose type no engine can infer.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -16,6 +16,7 @@ use crate::language::Request;
 use crate::model::{Error, Result, Value};
 use crate::profile::Profile;
 
+const BINARY_TYPES: [&str; 5] = ["binary", "blob", "bytea", "raw", "image"];
 const COMPARISONS: &str = "= == <> != < > <= >= <=> like ilike between";
 /// PostgreSQL's operators whose right side is always an array.
 const ARRAY_OPERATORS: &str = "?| ?& ??| ??& #> #>> &&";
@@ -36,6 +37,8 @@ pub fn fit(
 ) -> Result<Option<FittedParams>> {
     let needs_fitting = |binding: &Binding| {
         matches!(request.params[binding.value], Value::Json(_))
+            || shown_bytes(&request.params[binding.value]).is_some()
+            || is_quoted_list(tokens, binding.token, &request.params[binding.value])
             || null_test(tokens, binding.token).is_some()
             || is_untyped_argument(profile, request, tokens, binding)
     };
@@ -55,8 +58,11 @@ pub fn fit(
     };
     for binding in bindings {
         let (at, value) = (binding.token, &request.params[binding.value]);
-        if let Some(end) = null_test(tokens, at) {
-            fitter.decide_null_test(at, end, value);
+        if is_quoted_list(tokens, at, value) {
+            fitter.warn("A string in `params` looks like a list, and was compared as one text. Pass the list itself.");
+        }
+        if let Some(test) = null_test(tokens, at) {
+            fitter.decide_null_test(at, test, value);
         } else if let Value::Json(json) = value {
             match &**json {
                 Json::Array(items) => fitter.list(at, items)?,
@@ -66,7 +72,8 @@ pub fn fit(
             fitter.edits.replace(tokens.span(at), "CAST(? AS TEXT)");
             fitter.values.push(value.clone());
         } else {
-            fitter.bind(at, value.clone());
+            let value = fitter.as_column_takes(at, value.clone());
+            fitter.bind(at, value);
         }
     }
     let Fitter {
@@ -82,24 +89,42 @@ pub fn fit(
     }))
 }
 
-/// If the marker here is all that `IS [NOT] NULL` tests, the position after that test.
-fn null_test(tokens: &Tokens<'_>, marker: usize) -> Option<usize> {
-    if tokens.key(marker + 1) != "is"
-        || !listed(
-            "( , select where and or not on when having",
-            tokens.before(marker),
-        )
-    {
-        return None;
+/// The marker here, with any parentheses that hold nothing else.
+fn with_parentheses(tokens: &Tokens<'_>, marker: usize) -> Range<usize> {
+    let mut span = marker..marker + 1;
+    while tokens.before(span.start) == "(" && tokens.key(span.end) == ")" {
+        span = span.start - 1..span.end + 1;
     }
-    let null = marker + 2 + usize::from(tokens.key(marker + 2) == "not");
+    span
+}
+
+/// If the marker here is all that `IS [NOT] NULL` tests, the tokens of that test.
+fn null_test(tokens: &Tokens<'_>, marker: usize) -> Option<Range<usize>> {
+    let Range { start, end } = with_parentheses(tokens, marker);
+    let starts_condition = listed(
+        "( , select where and or not on when having",
+        tokens.before(start),
+    );
     // The AND of `x BETWEEN a AND ? IS NULL` does not start a condition.
     let ends_between =
-        tokens.before(marker) == "and" && tokens.before(marker.wrapping_sub(2)) == "between";
-    if tokens.key(null) != "null" || ends_between {
-        return None;
+        tokens.before(start) == "and" && tokens.before(start.wrapping_sub(2)) == "between";
+    let null = end + 1 + usize::from(tokens.key(end + 1) == "not");
+    let is_test = tokens.key(end) == "is" && tokens.key(null) == "null";
+    (is_test && starts_condition && !ends_between).then_some(start..null + 1)
+}
+
+/// The bytes that anydb shows as this text, such as `0x00ff`.
+fn shown_bytes(value: &Value) -> Option<Vec<u8>> {
+    match value {
+        Value::Text(text) => Value::bytes_shown_as(text),
+        _ => None,
     }
-    Some(null + 1)
+}
+
+/// Whether `IN (?)` is given a list as a string, as some clients send it.
+fn is_quoted_list(tokens: &Tokens<'_>, marker: usize, value: &Value) -> bool {
+    matches!(value, Value::Text(text) if text.starts_with('[') && text.ends_with(']'))
+        && tokens.before(with_parentheses(tokens, marker).start) == "in"
 }
 
 /// Whether text or NULL is an argument of a function that takes any type, such as CONCAT.
@@ -151,15 +176,50 @@ impl<'a> Fitter<'a> {
         self.values.push(value);
     }
 
-    fn decide_null_test(&mut self, marker: usize, end: usize, value: &Value) {
+    fn warn(&mut self, warning: &str) {
+        if !self.warnings.iter().any(|earlier| earlier == warning) {
+            self.warnings.push(warning.to_owned());
+        }
+    }
+
+    /// Text in the form in which anydb shows binary data is that data, where the column is binary.
+    fn as_column_takes(&mut self, marker: usize, value: Value) -> Value {
+        let Some(bytes) = shown_bytes(&value) else {
+            return value;
+        };
+        let type_name = self.wanted_type(&self.path_to(marker));
+        if BINARY_TYPES.iter().any(|name| type_name.contains(name)) {
+            return Value::Bytes(bytes);
+        }
+        if type_name.is_empty() {
+            self.warn("A value in `params` that starts with 0x was bound as text. For binary data, cast its marker to a binary type.");
+        }
+        value
+    }
+
+    /// In lower case, the type that the marker at the end of `path` is cast to or compared with.
+    fn wanted_type(&self, path: &[&Node]) -> String {
+        let mut around = path.iter().rev().skip(1);
+        let Some(node) = around.find(|node| node.kind != NodeKind::Group) else {
+            return String::new();
+        };
+        let type_name = match (node.child(NodeKind::Type), node.kind) {
+            (Some(name), _) => Some(self.tokens.text(name.span.start).to_owned()),
+            (None, NodeKind::Infix) => node.children.iter().find_map(|side| self.column_type(side)),
+            _ => None,
+        };
+        type_name.unwrap_or_default().to_lowercase()
+    }
+
+    fn decide_null_test(&mut self, marker: usize, test: Range<usize>, value: &Value) {
         let tokens = self.tokens;
         if matches!(value, Value::Text(text) if text.is_empty()) {
             // Oracle takes the empty string for NULL, so the engine decides.
             return self.edits.replace(tokens.span(marker), " '' ");
         }
-        let is_negated = tokens.key(marker + 2) == "not";
+        let is_negated = tokens.key(test.end - 2) == "not";
         let holds = (*value == Value::Null) != is_negated;
-        let test = tokens.span(marker).start..tokens.span(end - 1).end;
+        let test = tokens.span(test.start).start..tokens.span(test.end - 1).end;
         self.edits
             .replace(test, if holds { "(1 = 1)" } else { "(1 = 0)" });
     }
@@ -175,11 +235,18 @@ impl<'a> Fitter<'a> {
         let has_arrays = Target::new(self.profile, false).supports("array-literals");
         let path = self.path_to(marker);
 
-        if before == "in" {
-            return self.expand(marker, marker..marker + 1, items, &path);
+        let alone = with_parentheses(tokens, marker);
+        if tokens.before(alone.start) == "in" {
+            return self.expand(marker, alone, items, &path);
         }
-        if opener == "in" && after == ")" {
-            return self.expand(marker, marker - 1..marker + 2, items, &path);
+        if before == "["
+            && after == "]"
+            && tokens.before(marker - 1) == "array"
+            && !items.is_empty()
+        {
+            let markers = self.markers(marker, items, None)?;
+            self.edits.replace(tokens.span(marker), markers);
+            return Ok(());
         }
         if let [.., test, group, _] = path.as_slice()
             && group.kind == NodeKind::Group
@@ -236,7 +303,7 @@ impl<'a> Fitter<'a> {
             .rfind(|node| node.kind == NodeKind::Infix && node.span.end == list.end);
         let span = tokens.span(list.start).start..tokens.span(list.end - 1).end;
         if !items.is_empty() {
-            let markers = self.markers(items, test.map(|test| &test.children[0]))?;
+            let markers = self.markers(marker, items, test.map(|test| &test.children[0]))?;
             self.edits.replace(span, format!("({markers})"));
             return Ok(());
         }
@@ -280,13 +347,13 @@ impl<'a> Fitter<'a> {
                 "An empty list must stand alone in its IN (?). Put the other values into the list.",
             ));
         }
-        let markers = self.markers(items, test.children.first())?;
+        let markers = self.markers(marker, items, test.children.first())?;
         self.edits.replace(self.tokens.span(marker), markers);
         Ok(())
     }
 
     /// Binds the items. Where `subject` is a row, as in `(a, b) IN (?)`, each is a list of its own.
-    fn markers(&mut self, items: &[Json], subject: Option<&Node>) -> Result<String> {
+    fn markers(&mut self, marker: usize, items: &[Json], subject: Option<&Node>) -> Result<String> {
         let width = subject
             .filter(|subject| is_row(subject))
             .map(|row| row.children.len());
@@ -309,7 +376,8 @@ impl<'a> Fitter<'a> {
                          as a string.",
                     ));
                 }
-                self.values.push(bound_value(cell)?);
+                let value = self.as_column_takes(marker, bound_value(cell)?);
+                self.values.push(value);
             }
             let row = vec!["?"; cells.len()].join(", ");
             markers.push(if width.is_some() {
@@ -332,9 +400,7 @@ impl<'a> Fitter<'a> {
         let operation = operation.filter(|node| {
             node.kind == NodeKind::Infix && node.children[0].kind != NodeKind::Columns
         });
-        let column_type =
-            operation.and_then(|node| node.children.iter().find_map(|side| self.column_type(side)));
-        let column_type = column_type.unwrap_or_default().to_lowercase();
+        let column_type = self.wanted_type(path);
         let is_array = column_type.ends_with(']') || column_type.starts_with('_');
         if is_array && Target::new(self.profile, false).supports("array-literals") {
             self.bind(marker, Value::Text(array_literal(items)));
@@ -352,11 +418,16 @@ impl<'a> Fitter<'a> {
             if !could_hold_json {
                 return Err(misplaced_list());
             }
-            self.warnings = vec![
-                "A list in `params` was compared as JSON text. To match any of its values, write \
-                 IN (?)."
-                    .to_owned(),
-            ];
+        }
+        let is_json_call = |node: &&Node| {
+            node.kind == NodeKind::Call && tokens.key(node.head.end - 1).contains("json")
+        };
+        let is_stored = path.iter().any(|node| node.kind == NodeKind::Stored);
+        let is_meant = column_type.contains("json")
+            || path.iter().any(is_json_call)
+            || (is_stored && !is_compared);
+        if !is_meant {
+            self.warn("A list in `params` was bound as JSON text. To match any of its values, write IN (?).");
         }
         self.bind(marker, Value::Text(Json::from(items).to_string()));
         Ok(())

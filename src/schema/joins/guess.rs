@@ -69,6 +69,8 @@ struct Candidate {
     skipped: usize,
     /// Whether only such words as `t_` and `_info` were left out.
     is_whole: bool,
+    /// Whether a word such as `_head` was left out.
+    is_header: bool,
 }
 
 struct Guess<'a> {
@@ -176,12 +178,14 @@ impl<'a> Guesser<'a> {
         let own_schema = self.tables[from].entry.name.schema.as_str();
         let mut schemas = [own_schema].into_iter().chain(self.shared.iter().copied());
         let found = schemas.find_map(|schema| {
-            self.by_name(schema, from, &words)
+            self.by_name(schema, from, column)
                 .or_else(|| self.by_bare_name(schema, from, &words))
                 .or_else(|| self.by_shared_key(schema, from, &name))
                 .or_else(|| self.by_role_and_key(schema, &words))
         });
-        found.or_else(|| self.by_parent(from, &name))
+        found
+            .or_else(|| self.by_parent(from, &name))
+            .or_else(|| self.by_header(own_schema, from, &name))
     }
 
     fn is_table(&self, schema: &'a str, word: &str) -> bool {
@@ -205,7 +209,13 @@ impl<'a> Guesser<'a> {
     }
 
     /// `customer_id` points to `customers.id` or `crm_customer.customer_id`, and so does `billing_customer_id`.
-    fn by_name(&self, schema: &'a str, from: usize, words: &[String]) -> Option<Guess<'a>> {
+    fn by_name(
+        &self,
+        schema: &'a str,
+        from: usize,
+        referring: &OutlineColumn,
+    ) -> Option<Guess<'a>> {
+        let words = words(&referring.name);
         let (last, earlier) = words.split_last()?;
         let (stem, ending, sureness) = KEY_ENDINGS.iter().find_map(|(ending, sureness)| {
             Some((last.strip_suffix(ending)?, *ending, *sureness))
@@ -238,6 +248,18 @@ impl<'a> Guesser<'a> {
             ];
             let key = self.key(to);
             let is_key = |column: &&OutlineColumn| key.is_some_and(|key| key.name == column.name);
+            // Where a table has both `id` and `tenant_id`, others' `tenant_id` means the second.
+            if let Some(twin) = named[0]
+                && named[1].as_ref().is_some_and(is_key)
+                && to != from
+                && is_number(&twin.type_name) == is_number(&referring.type_name)
+            {
+                return Some(Guess {
+                    table: to,
+                    column: twin,
+                    confidence: BY_MODULE,
+                });
+            }
             let (column, bonus) = match named.into_iter().flatten().find(is_key) {
                 Some(key) => (key, 0.05),
                 None => match named.into_iter().flatten().next() {
@@ -286,7 +308,15 @@ impl<'a> Guesser<'a> {
             let is_understood =
                 foreign.is_empty() || (common == 0 && foreign.len() == 1 && is_module(&foreign[0]));
             if candidate.is_whole || is_understood {
-                ranked.push(((candidate.is_whole, foreign.is_empty(), common), *candidate));
+                ranked.push((
+                    (
+                        candidate.is_whole,
+                        foreign.is_empty(),
+                        common,
+                        !candidate.is_header,
+                    ),
+                    *candidate,
+                ));
             }
         }
         ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
@@ -379,6 +409,25 @@ impl<'a> Guesser<'a> {
         })
     }
 
+    /// `header_id` in `invoice_item` points to `invoice_head`.
+    fn by_header(&self, schema: &'a str, from: usize, name: &str) -> Option<Guess<'a>> {
+        if !HEADER_SUFFIXES.contains(&name.strip_suffix("id")?) {
+            return None;
+        }
+        let (_, document) = self.table_words[from].split_last()?;
+        let named = self
+            .by_subject
+            .get(&(schema, singular(&document.concat())))?;
+        let mut whole_names = named.iter().filter(|candidate| candidate.skipped == 0);
+        let header = whole_names.clone().find(|candidate| candidate.is_header);
+        let table = header.or(whole_names.next())?.table;
+        Some(Guess {
+            table,
+            column: self.key(table).filter(|_| table != from)?,
+            confidence: BY_MODULE,
+        })
+    }
+
     /// `parent_id`, `parent_code` and `reports_to` point to their own table.
     fn by_parent(&self, from: usize, name: &str) -> Option<Guess<'a>> {
         let rest = match name {
@@ -422,6 +471,7 @@ fn subjects(table: usize, words: &[String]) -> HashMap<String, Candidate> {
                 table,
                 skipped,
                 is_whole: is_plain && is_bare,
+                is_header: !is_plain,
             };
             found
                 .entry(singular(&form[skipped..].concat()))

@@ -99,6 +99,15 @@ impl JoinGraph {
             .map(|number| &self.joins[*number as usize])
     }
 
+    /// Whether most tables refer to this one, as to a table of tenants. Sharing it links nothing.
+    pub(crate) fn is_hub(&self, table: usize) -> bool {
+        const FEWEST_JOINS: usize = 12;
+        let count = self.by_table[table].len();
+        count >= FEWEST_JOINS
+            && self.touching(table).filter(|join| join.to == table).count() * 2
+                > self.by_table.len()
+    }
+
     /// The tables between `start` and the nearest of `goals`, at most `longest` of them.
     pub fn bridge(&self, start: usize, goals: &[usize], longest: usize) -> Option<Vec<usize>> {
         let mut seen = HashSet::from([start]);
@@ -108,7 +117,7 @@ impl JoinGraph {
                 if goals.contains(&next) {
                     return Some(between);
                 }
-                if between.len() < longest && seen.insert(next) {
+                if between.len() < longest && seen.insert(next) && !self.is_hub(next) {
                     queue.push_back((next, [between.as_slice(), &[next]].concat()));
                 }
             }

@@ -259,9 +259,10 @@ fn single_characters(title: &str) -> impl Iterator<Item = String> {
 
 fn neighbours(graph: &JoinGraph, head: &[usize]) -> Vec<Vec<u32>> {
     let mut neighbours = vec![Vec::new(); head.len()];
+    let is_hub: Vec<_> = (0..head.len()).map(|table| graph.is_hub(table)).collect();
     for join in &graph.joins {
         let (from, to) = (head[join.from], head[join.to]);
-        if from != to {
+        if from != to && !is_hub[join.to] {
             neighbours[from].push(to as u32);
             neighbours[to].push(from as u32);
         }

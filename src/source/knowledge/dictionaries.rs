@@ -25,6 +25,12 @@ const GROUPS: &str =
     "dicttype dicttypecode typecode groupcode codetype dictcode category type dictid typeid code";
 const GROUP_NAMES: &str = "dicttype dictcode typecode groupcode type code";
 const GROUP_TITLES: &str = "dictname typename name title";
+/// Columns that mark a row as deleted, and their values in a row that is not.
+const DELETION_MARKS: &str =
+    "deleted delflag deleteflag isdeleted isdelete isdel deletedat deletetime";
+const NOT_DELETED: [&str; 6] = ["", "0", "false", "N", "n", "0x00"];
+/// Tenants may give one code different labels. They are joined, up to about this many bytes.
+const LONGEST_JOINED_LABELS: usize = 100;
 /// A dictionary of such a name could belong to any table.
 const VAGUE: &str = "status state type kind level category flag source mode";
 
@@ -244,6 +250,9 @@ impl Dictionaries {
     ) -> Result<()> {
         let mut columns = vec![shape.code.as_str(), &shape.label];
         columns.extend(shape.group.as_deref());
+        let mark = pick(table, DELETION_MARKS, &columns)
+            .filter(|mark| !tables.grant.policy.masks_column(&table.entry.name, mark));
+        columns.extend(mark.as_deref());
         let rows = read_texts(tables, call, table, &columns)?;
         if rows.len() == MOST_ROWS {
             self.warnings.push(format!(
@@ -251,7 +260,15 @@ impl Dictionaries {
                 table.entry.name.name
             ));
         }
-        for row in rows {
+        let with_state = |mut row: Vec<Option<String>>| {
+            let value = mark.as_ref().and_then(|_| row.pop()?);
+            let is_deleted = value.is_some_and(|value| !NOT_DELETED.contains(&value.as_str()));
+            (is_deleted, row)
+        };
+        // Old rows may still hold a deleted code, so its label counts where no live one does.
+        let mut rows: Vec<_> = rows.into_iter().map(with_state).collect();
+        rows.sort_by_key(|(is_deleted, _)| *is_deleted);
+        for (is_deleted, row) in rows {
             let (code, label, name) = match row.as_slice() {
                 [Some(code), Some(label), Some(group)] => (code, label, group),
                 [Some(code), Some(label)] => (code, label, &table.entry.name.name),
@@ -259,10 +276,12 @@ impl Dictionaries {
             };
             let dictionary = self.all.entry(name.to_lowercase()).or_default();
             dictionary.name.clone_from(name);
-            dictionary
-                .labels
-                .entry(code.clone())
-                .or_insert_with(|| label.clone());
+            let labels = dictionary.labels.entry(code.clone());
+            let labels = labels.or_insert_with(|| label.clone());
+            let is_new = labels.split(" / ").all(|known| known != label) && labels != label;
+            if is_new && !is_deleted && labels.len() < LONGEST_JOINED_LABELS {
+                labels.extend([" / ", label]);
+            }
         }
         Ok(())
     }

@@ -11,8 +11,6 @@ use crate::source::{Principal, Source, Tables};
 
 const SAMPLE_ROWS: usize = 500;
 const MOST_KEYS: usize = 50;
-/// Fewer different values than this prove nothing.
-const FEWEST_KEYS: usize = 3;
 /// A query may join on anything, so one that did is no ground for a metric's figure.
 pub(crate) const LEARNT: f32 = 0.69;
 
@@ -68,7 +66,7 @@ pub(super) fn holds_in_data(source: &Source, join: JoinKey) -> Result<bool> {
                 .filter(is_new_key)
                 .take(MOST_KEYS)
                 .collect();
-            if keys.len() < FEWEST_KEYS {
+            if keys.is_empty() {
                 return Ok(true);
             }
             let markers = vec!["?"; keys.len()].join(", ");

@@ -30,9 +30,18 @@ pub(crate) struct Entry {
     pub note: Option<String>,
     /// An entry with none is the operator's, and is shown to everyone.
     pub author: Option<String>,
+    #[serde(default, deserialize_with = "text_or_time")]
     pub time: Option<String>,
     #[serde(default)]
     pub shared: bool,
+}
+
+/// An operator may write a time without its quotes.
+fn text_or_time<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    }))
 }
 
 #[derive(Default, Deserialize)]

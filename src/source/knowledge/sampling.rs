@@ -45,7 +45,10 @@ pub(crate) fn is_searchable(name: &str, type_name: &str, comment: Option<&str>) 
     let is_text = ["char", "text", "string", "enum"]
         .iter()
         .any(|word| type_name.contains(word));
-    is_text && !type_name.ends_with("[]") && Personal::of_column(name, comment).is_none()
+    is_text
+        && !type_name.ends_with("[]")
+        && Personal::of_column(name, comment).is_none()
+        && !Personal::is_discreet(name, comment)
 }
 
 fn sampled_columns(table: &Outline) -> Vec<String> {
@@ -260,11 +263,9 @@ impl Sampler<'_> {
             .entry(place.clone())
             .or_insert_with(|| Some(HashSet::new()));
         // One telephone number or email address shows what the whole column may hold.
-        if cells
-            .iter()
-            .any(|cell| Personal::of_value(cell, false).is_some())
-        {
+        if cells.iter().any(Personal::occurs_in) {
             *known = None;
+            self.gathering.gathered.write().values.withdraw(&place);
         }
         let Some(known) = known else { return };
         let mut samples = self.gathering.gathered.write();

@@ -34,6 +34,8 @@ pub(crate) struct ValueIndex {
     values: Vec<Stored>,
     /// Every value in lower case, a line each, so that one pass finds a word in all of them.
     lines: String,
+    /// Columns that turned out to be personal after some of their values were added.
+    withdrawn: HashSet<Arc<Place>>,
 }
 
 pub(crate) struct Match<'a> {
@@ -78,6 +80,10 @@ impl ValueIndex {
         self.lines
             .push_str(&text.trim().to_lowercase().replace('\n', " "));
         self.lines.push('\n');
+    }
+
+    pub fn withdraw(&mut self, place: &Arc<Place>) {
+        self.withdrawn.insert(place.clone());
     }
 
     fn line(&self, position: usize) -> &str {
@@ -137,6 +143,7 @@ impl ValueIndex {
             }
         }
         let mut matches: Vec<_> = best.into_values().collect();
+        matches.retain(|found| !self.withdrawn.contains(&found.value.place));
         // "New York" in the question names that value, and neither "York" nor "New York Times".
         let wholes: HashSet<_> = matches
             .iter()

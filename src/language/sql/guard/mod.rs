@@ -6,6 +6,7 @@ mod scanner;
 mod second_opinion;
 mod statement;
 mod system_calls;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod verdict;

@@ -64,9 +64,24 @@ pub fn classify(facts: &Facts<'_>, verdict: &mut Verdict) -> Result<()> {
         }
         StatementKind::Show => writes::find(facts, verb, verdict)?,
         StatementKind::Transaction(effect) => verdict.effect = effect,
+        StatementKind::Unknown if turns_autocommit_off(tokens, verb) => {
+            let cause =
+                "Refused: anydb commits each write by itself, whatever `autocommit` is set to.";
+            return Err(Error::refused(cause).advise("Send BEGIN to open a transaction."));
+        }
         StatementKind::Unknown => unclassified(tokens, verb, verdict),
     }
     Ok(())
+}
+
+fn turns_autocommit_off(tokens: &Tokens<'_>, verb: usize) -> bool {
+    let is_turned_off = |at: usize| {
+        let value = at + 1 + usize::from(listed("= := to", tokens.key(at + 1)));
+        let name = tokens.key(at).rsplit(['.', '@']).next().unwrap_or_default();
+        name.eq_ignore_ascii_case("autocommit")
+            && listed("0 off false", &tokens.unquoted(value).to_lowercase())
+    };
+    tokens.key(verb) == "set" && (verb..tokens.len().saturating_sub(2)).any(is_turned_off)
 }
 
 fn unclassified(tokens: &Tokens<'_>, first: usize, verdict: &mut Verdict) {

@@ -4,7 +4,7 @@
 use super::super::facts::Facts;
 use super::super::tree::{Node, NodeKind};
 use super::verdict::Verdict;
-use super::{row_filter, scanner};
+use super::{row_filter, scanner, targets};
 use crate::language::Effect;
 use crate::model::Permission::{Delete, Insert, Update};
 use crate::model::Result;
@@ -30,6 +30,12 @@ fn judge_write(facts: &Facts<'_>, write: &Node, verdict: &mut Verdict) {
         "update" => verdict.need("UPDATE", &[Update], Effect::Write),
         "delete" => verdict.need("DELETE", &[Delete], Effect::Write),
         _ => judge_merge(facts, write, verdict),
+    }
+    if targets::are_unfiltered(facts, write) {
+        verdict.need_confirm(
+            "no condition of this statement names a column of the table that it changes, so it \
+             can affect every row. Join the tables, or if every row is meant",
+        );
     }
 }
 

@@ -149,6 +149,12 @@ impl Policy {
             .any(|(pattern, name)| name.matches(&fold(column)) && pattern.covers(table))
     }
 
+    /// Whether a column of this name is masked in other tables, and not in this one.
+    pub(crate) fn masks_only_elsewhere(&self, table: &TableName, column: &str) -> bool {
+        let mut names = self.masks.iter().map(|(_, name)| name);
+        names.any(|name| name.matches(&fold(column))) && !self.masks_column(table, column)
+    }
+
     pub fn limits_tables(&self) -> bool {
         !self.tables.is_empty()
     }
