@@ -8,7 +8,8 @@ import pytest
 from support import ENGINES, Client
 from support.idioms import CASES, comparable
 
-collect_ignore = [] if os.environ.get("ANYDB_TEST_FULL") else ["full"]
+IS_FULL = bool(os.environ.get("ANYDB_TEST_FULL"))
+collect_ignore = [] if IS_FULL else ["full"]
 collect_ignore += [] if os.environ.get("ANYDB_SERVER") else ["server"]
 
 
@@ -20,6 +21,7 @@ def pytest_generate_tests(metafunc):
     chosen = [
         f"{name}-{bridge}"
         for name, engine in ENGINES.items()
+        if IS_FULL or not engine.only_in_full
         for bridge in engine.bridges
         if wanted & {name, f"{name}-{bridge}"}
         or (engine.by_default and bridge in wanted)
@@ -27,6 +29,13 @@ def pytest_generate_tests(metafunc):
     ]
     assert chosen, f"no target is named by {wanted}"
     metafunc.parametrize("target", chosen, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two workers take the same half each time, so that a test always meets the same shared engines."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("first" if item.path.name < "test_n" else "second"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -27,6 +27,7 @@ class Engine(ABC):
     bridges: tuple[str, ...] = ("jdbc", "odbc")
     by_default = True  # if not, only tests whose `targets` mark names it, or "every", run on it
     in_every = True  # whether it holds the shop, and takes SQL that writes
+    only_in_full = False  # whether it is left to scripts/test --full, to keep the usual run short
     shop_dialect = "postgres"
     user = "shop_owner"
     password = "owner-secret"

@@ -13,6 +13,7 @@ class SeekDb(MariaDb):
     name = "oceanbase"
     bridges = ("jdbc", "odbc")
     by_default = False
+    only_in_full = True
     user, password = "root", ""
 
     def install(self) -> None:
