@@ -71,3 +71,16 @@ def test_the_one_query_overview_describes_as_the_chains_do(target, start, tmp_pa
     quick, by_chains = start(*database.flags()), start(*database.flags(profile_dir=tmp_path))
     for name in "orders customers plain typed checked bare numbered partial whole part".split():
         assert quick.call("get_table_info", tableName=name) == by_chains.call("get_table_info", tableName=name)
+
+
+@pytest.mark.targets("postgres")
+def test_extreme_numbers_in_a_block_stay_exact(client):
+    integers = [-(2**63), 2**63 - 1, 2**63 - 2, 0, None, -1]
+    floats = ["NaN", "-Infinity", "5e-324", "0.1", None, "1.7976931348623157e308"]
+    rows = client.rows(
+        "SELECT a, b, CAST(0.1 AS real) AS c FROM unnest(?::bigint[], ?::float8[]) t (a, b), generate_series(1, 3)",
+        params=[integers, floats],
+    )
+    wanted = [str(-(2**63)), str(2**63 - 1), str(2**63 - 2), 0, None, -1]
+    exact = ["NaN", "-Infinity", 5e-324, 0.1, None, 1.7976931348623157e308]
+    assert sorted(rows, key=str) == sorted([[a, b, 0.1] for a, b in zip(wanted, exact, strict=True)] * 3, key=str)

@@ -162,6 +162,20 @@ def test_a_deleted_label_gives_way_and_a_label_leads_to_its_code(target, start):
 
 
 @pytest.mark.targets("postgres-odbc")
+def test_a_label_of_many_columns_does_not_drown_the_table_that_is_named(target, start):
+    target = target.fresh()
+    target.run(
+        "CREATE TABLE sys_dict_item (dict_type TEXT, item_value TEXT, item_text TEXT);"
+        "INSERT INTO sys_dict_item VALUES ('user_type', '2', '管理员');"
+        "CREATE TABLE posts (title TEXT); INSERT INTO posts VALUES ('超级管理员');"
+        + "".join(f"CREATE TABLE {letter * 5} (user_type INT);" for letter in "bcdfghjk")
+    )
+    client = start(*target.flags())
+    assert [value["table"] for value in search(client, "谁是超级管理员")["values"]] == ["posts"]
+    assert names(search(client, "管理员 posts"))[0] == "posts"
+
+
+@pytest.mark.targets("postgres-odbc")
 def test_personal_data_inside_a_text_hides_its_whole_column(target, start):
     target = target.fresh()
     target.run("""

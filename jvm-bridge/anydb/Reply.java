@@ -53,6 +53,9 @@ final class Reply {
     Reply value(Object value) {
         if (value == null) {
             room(1).put(NULL);
+        } else if (value instanceof String) {
+            // Most cells are, and the tests for interfaces below are slow.
+            bytes(TEXT, ((String) value).getBytes(StandardCharsets.UTF_8));
         } else if (value instanceof Long || value instanceof Integer || value instanceof Short || value instanceof Byte) {
             number(((Number) value).longValue());
         } else if (value instanceof Boolean) {

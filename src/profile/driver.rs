@@ -239,7 +239,8 @@ pub struct OdbcDriverTraits {
     pub matches: Vec<String>,
     /// Whether it has only ODBC's narrow calls, so that `utf-8` takes the place of `utf-16`.
     pub narrow: bool,
-    /// Whether it can be trusted to fetch many rows at once, and to read a long cell among them again.
+    /// Whether it can be trusted to fetch many rows at once, with numbers as 64-bit ones that have
+    /// the digits of their text, and to read a long cell among them again.
     pub block_cursors: bool,
     /// Keys for this driver alone.
     pub params: Params,

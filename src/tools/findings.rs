@@ -12,6 +12,7 @@ use crate::schema::joins::Join;
 use crate::schema::search::{Found, SearchIndex, fit_of_each};
 use crate::source::knowledge::joins::{self, JoinKey};
 use crate::source::knowledge::sampling::Samples;
+use crate::source::knowledge::values::keep_best;
 use crate::source::{Indexed, Source, Tables, ToolCall};
 
 /// Up to this many tables, naming them all costs less than a second search.
@@ -167,9 +168,14 @@ impl Search<'_> {
                 ));
             }
         }
-        matches.sort_by(|a, b| b.fit.total_cmp(&a.fit));
+        keep_best(&mut matches);
+        // A value that many columns hold, as a dictionary's label often is, says little about each.
+        let mut holders = HashMap::<&str, f32>::new();
+        for found in &matches {
+            *holders.entry(&found.value.text).or_default() += 1.0;
+        }
         let mut gains = HashMap::<usize, f32>::new();
-        for found in matches {
+        for found in &matches {
             let (table, column) = (&found.value.place.table, &found.value.place.column);
             let is_shown =
                 self.tables.allows(table) && !self.tables.grant.policy.masks_column(table, column);
@@ -187,7 +193,7 @@ impl Search<'_> {
             let referring = referring.map(|join| (join.from, REFERS_TO_VALUE));
             for (table, gain) in referring.chain([(position, HOLDS_VALUE)]) {
                 let best = gains.entry(table).or_default();
-                *best = best.max(gain * found.fit);
+                *best = best.max(gain * found.fit / holders[&*found.value.text].sqrt());
             }
             self.findings.values.push(without_nulls(json!({
                 "table": self.tables.show(table),

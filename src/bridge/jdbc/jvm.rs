@@ -18,8 +18,17 @@ static BUNDLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/bridge.bundle")
 static JVM: OnceCell<Jvm> = OnceCell::new();
 
 const SMALL_COLLECTOR: &str = "-XX:+UseSerialGC";
-/// Leaves out the JVM's best compiler, which takes 30 MB and repays that only on many rows.
-const QUICK_COMPILER_ONLY: &str = "-XX:TieredStopAtLevel=1";
+/// Leaves out the JVM's best compiler, which takes 30 MB and repays that only on many rows. A model
+/// makes few calls, so the other starts after a fifth of the usual number.
+const FOR_QUERIES: [&str; 5] = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:Tier0InvokeNotifyFreqLog=4",
+    "-XX:Tier3InvocationThreshold=40",
+    "-XX:Tier3MinInvocationThreshold=20",
+    "-XX:Tier3CompileThreshold=400",
+];
+/// With less room for new objects, each fetch outlives a collection, and collecting takes a quarter of an export.
+const HEAP_FOR_BULK: [&str; 2] = ["-Xms48m", "-Xmn32m"];
 const OPTIONS: [&str; 8] = [
     "-Xms8m",
     "-Xmx512m",
@@ -113,15 +122,14 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
         .iter()
         .filter_map(|name| std::env::var(name).ok())
         .collect::<Vec<_>>();
-    let mut added = settings
-        .options
-        .iter()
-        .chain(&inherited)
+    let given = settings.options.iter().chain(&inherited);
+    let added: Vec<_> = given
         .flat_map(|options| options.split_whitespace())
-        .peekable();
-    let has_added = added.peek().is_some();
-    let has_collector =
-        added.any(|option| option.starts_with("-XX:+Use") && option.ends_with("GC"));
+        .collect();
+    let has_collector = added
+        .iter()
+        .any(|option| option.starts_with("-XX:+Use") && option.ends_with("GC"));
+    let sizes_heap = added.iter().any(|option| option.starts_with("-Xm"));
     let scratch = TempDir::with_prefix("anydb-jvm-").ok();
     let scratch_option = scratch
         .as_ref()
@@ -129,13 +137,15 @@ fn start(settings: &JavaSettings) -> Result<Jvm> {
     let mut options = OPTIONS.to_vec();
     options.extend(scratch_option.as_deref());
     if !settings.is_for_bulk {
-        options.push(QUICK_COMPILER_ONLY);
+        options.extend(FOR_QUERIES);
+    } else if !sizes_heap {
+        options.extend(HEAP_FOR_BULK);
     }
     if !has_collector {
         options.push(SMALL_COLLECTOR);
     }
     options.extend(settings.options.iter().map(String::as_str));
-    if has_added {
+    if !added.is_empty() {
         try_options(&java, &options)?;
     }
 

@@ -40,7 +40,10 @@ impl<'s, 'c> BlockCursor<'s, 'c> {
     pub fn new(statement: &'s mut Statement<'c>, c_types: Vec<CDataType>) -> Self {
         Self {
             statement,
-            needed: vec![FIRST_ROOM; c_types.len()],
+            needed: c_types
+                .iter()
+                .map(|c_type| fixed_size(*c_type).unwrap_or(FIRST_ROOM))
+                .collect(),
             c_types,
             buffers: Vec::new(),
             statuses: Vec::new(),
@@ -75,6 +78,9 @@ impl<'s, 'c> BlockCursor<'s, 'c> {
     fn weigh(&mut self, rows: usize) {
         let mut weight = 0_usize;
         for (column, needed) in self.needed.iter_mut().enumerate() {
+            if fixed_size(self.c_types[column]).is_some() {
+                continue;
+            }
             for row in 0..rows {
                 let length = match indicator(&self.buffers[column], row) {
                     sys::NULL_DATA => 0,
@@ -142,8 +148,9 @@ impl<'s, 'c> BlockCursor<'s, 'c> {
     /// Rows and columns count from 0.
     pub fn cell(&self, row: usize, column: usize) -> BoundCell<'_> {
         let buffer = &self.buffers[column];
+        let room = fixed_size(self.c_types[column]).unwrap_or(buffer.max_len() - TERMINATOR);
         match usize::try_from(indicator(buffer, row)) {
-            Ok(length) if length <= buffer.max_len() - TERMINATOR => {
+            Ok(length) if length <= room => {
                 BoundCell::Whole(buffer.value_at(row).unwrap_or_default())
             }
             _ if indicator(buffer, row) == sys::NULL_DATA => BoundCell::Null,
@@ -158,6 +165,11 @@ impl<'s, 'c> BlockCursor<'s, 'c> {
         let code = unsafe { sys::SQLSetPos(self.statement.raw(), row as u64 + 1, operation, lock) };
         self.statement.check(code).map(drop)
     }
+}
+
+/// A driver lays such cells out by their size, whatever room they are given.
+fn fixed_size(c_type: CDataType) -> Option<usize> {
+    matches!(c_type, CDataType::SBigInt | CDataType::Double).then_some(8)
 }
 
 /// odbc-api's own getter panics on a length that is negative and no constant of ODBC's.

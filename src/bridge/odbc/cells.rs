@@ -141,6 +141,8 @@ impl RowReader {
     pub fn c_types(&self, statement: &Statement<'_>) -> Vec<CDataType> {
         let c_type = |reading: &Reading| match reading {
             Reading::Bits | Reading::Bytes | Reading::LongBytes => CDataType::Binary,
+            Reading::Int => CDataType::SBigInt,
+            Reading::Float => CDataType::Double,
             _ if is_ascii(*reading) => CDataType::Char,
             _ => statement.charset.c_type(),
         };
@@ -181,6 +183,11 @@ impl RowReader {
             (BoundCell::Whole(bytes), Reading::Bytes | Reading::LongBytes) => {
                 *cell = values::settle(reading, Value::Bytes(bytes.to_vec()), self.limit);
                 return true;
+            }
+            (BoundCell::Whole(bytes), Reading::Int | Reading::Float) => {
+                return bound_number(reading, bytes)
+                    .map(|number| *cell = number)
+                    .is_some();
             }
             (BoundCell::Whole(bytes), _) if is_ascii(reading) => match str::from_utf8(bytes) {
                 Ok(text) if text.is_ascii() => text,
@@ -257,15 +264,27 @@ impl RowReader {
     }
 }
 
+/// `None` for a value that a driver may also give for one that does not fit.
+fn bound_number(reading: Reading, bytes: &[u8]) -> Option<Value> {
+    let bytes = bytes.try_into().ok()?;
+    if reading == Reading::Int {
+        let number = i64::from_ne_bytes(bytes);
+        (number != i64::MAX && number != i64::MIN).then_some(Value::Int(number))
+    } else {
+        let number = f64::from_ne_bytes(bytes);
+        number.is_finite().then_some(Value::Float(number))
+    }
+}
+
 /// Whether a type's text is the same in every encoding, so that the driver need not widen it.
 fn is_ascii(reading: Reading) -> bool {
-    use Reading::{Bool, Decimal, Float, Int, Single, Time, Uuid};
-    matches!(reading, Bool | Int | Float | Single | Decimal | Time | Uuid) || reading.is_dated()
+    use Reading::{Bool, Decimal, Single, Time, Uuid};
+    matches!(reading, Bool | Single | Decimal | Time | Uuid) || reading.is_dated()
 }
 
 /// Whether a date's text could stand for an infinite one.
 fn is_extreme(text: &str) -> bool {
-    text.starts_with("0000") || text.contains("9999")
+    text.starts_with("0000") || text.as_bytes().windows(4).any(|digits| digits == b"9999")
 }
 
 /// An engine with infinite dates has no month zero.

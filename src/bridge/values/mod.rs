@@ -102,11 +102,12 @@ pub fn settle(reading: Reading, cell: Value, limit: Option<usize>) -> Value {
         (Reading::Decimal, Value::Text(text)) | (_, Value::Decimal(text)) => number::decimal(text),
         (Reading::Uuid, Value::Text(text)) => Value::Text(text.to_ascii_lowercase()),
         // A date may be fetched as a timestamp, since some drivers give its time of day only so.
-        (Reading::Date, Value::Text(text)) => {
+        (Reading::Date, Value::Text(text)) if text.len() > "0000-00-00".len() => {
             let mut date = temporal::standard(&text).unwrap_or(text);
             date.truncate(date.trim_end_matches("T00:00:00").len());
             return Value::Text(date);
         }
+        (Reading::Date, date @ Value::Text(_)) => return date,
         (Reading::Time | Reading::Timestamp | Reading::ZonedTimestamp, Value::Text(text)) => {
             return Value::Text(temporal::standard(&text).unwrap_or(text));
         }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::data_type::{
-    BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type,
+    BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type,
+    Int64Type,
 };
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
@@ -22,6 +23,7 @@ use super::{Writer, failed};
 use crate::model::{Column, Result, Value};
 
 const GROUP_BYTES: usize = 16 << 20;
+const BATCH: usize = 4_096;
 const NULL: u32 = u32::MAX;
 
 pub struct Parquet {
@@ -110,13 +112,17 @@ impl Writer for Parquet {
         }
         let schema = Type::group_type_builder("schema")
             .with_fields(fields.iter().map(|(_, field)| field.clone()).collect());
-        let properties = WriterProperties::builder()
+        // A dictionary repays its time only for text, whose values often repeat.
+        let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
-            .build();
+            .set_dictionary_enabled(false);
+        for (_, field) in fields.iter().filter(|(shape, _)| *shape == Shape::Text) {
+            properties = properties.set_column_dictionary_enabled(field.name().into(), true);
+        }
         let mut writer = SerializedFileWriter::new(
             file,
             schema.build().map_err(failed)?.into(),
-            properties.into(),
+            properties.build().into(),
         )
         .map_err(failed)?;
 
@@ -127,7 +133,7 @@ impl Writer for Parquet {
             let mut group = writer.next_row_group().map_err(failed)?;
             for (cells, (shape, _)) in read_group(&mut spool, fields.len())
                 .map_err(failed)?
-                .iter()
+                .into_iter()
                 .zip(&fields)
             {
                 let mut column = group
@@ -204,7 +210,7 @@ fn read_group(spool: &mut BufReader<File>, width: usize) -> std::io::Result<Vec<
 
 impl ColumnChunk {
     fn write(
-        &self,
+        self,
         column: &mut SerializedColumnWriter<'_>,
         shape: Shape,
     ) -> Result<(), ParquetError> {
@@ -227,8 +233,22 @@ impl ColumnChunk {
                     .map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok());
                 bytes.collect::<Option<Vec<_>>>().map(Into::into)
             }),
-            Shape::Text => self.write_as::<ByteArrayType>(column, |text| Some(text.into())),
+            Shape::Text => self.write_text(column),
         }
+    }
+
+    /// Each value is a view of the chunk, which spares it an allocation.
+    fn write_text(self, column: &mut SerializedColumnWriter<'_>) -> Result<(), ParquetError> {
+        let (text, mut end) = (ByteArray::from(self.text), 0);
+        for lengths in self.lengths.chunks(BATCH) {
+            let mut values = Vec::with_capacity(lengths.len());
+            for length in lengths.iter().filter(|length| **length != NULL) {
+                values.push(text.slice(end, *length as usize));
+                end += *length as usize;
+            }
+            write_batch::<ByteArrayType>(column, &values, lengths)?;
+        }
+        Ok(())
     }
 
     fn write_as<T: DataType>(
@@ -236,7 +256,6 @@ impl ColumnChunk {
         column: &mut SerializedColumnWriter<'_>,
         parse: impl Fn(&str) -> Option<T::T>,
     ) -> Result<(), ParquetError> {
-        const BATCH: usize = 4_096;
         let mut rest = self.text.as_slice();
         for lengths in self.lengths.chunks(BATCH) {
             let mut values = Vec::with_capacity(lengths.len());
@@ -248,14 +267,23 @@ impl ColumnChunk {
                     ParquetError::General("a value does not fit its column".into())
                 })?);
             }
-            let present: Vec<_> = lengths
-                .iter()
-                .map(|length| i16::from(*length != NULL))
-                .collect();
-            column
-                .typed::<T>()
-                .write_batch(&values, Some(&present), None)?;
+            write_batch::<T>(column, &values, lengths)?;
         }
         Ok(())
     }
+}
+
+fn write_batch<T: DataType>(
+    column: &mut SerializedColumnWriter<'_>,
+    values: &[T::T],
+    lengths: &[u32],
+) -> Result<(), ParquetError> {
+    let present: Vec<_> = lengths
+        .iter()
+        .map(|length| i16::from(*length != NULL))
+        .collect();
+    column
+        .typed::<T>()
+        .write_batch(values, Some(&present), None)
+        .map(drop)
 }

@@ -113,5 +113,7 @@ impl Shape {
 /// A decimal's digits as a whole number of its smallest unit.
 pub fn unscaled(text: &str, scale: usize) -> Option<i128> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    format!("{whole}{fraction:0<scale$}").parse().ok()
+    let unit = |digits: usize| 10_i128.checked_pow(digits.try_into().ok()?);
+    let digits: i128 = [whole, fraction].concat().parse().ok()?;
+    digits.checked_mul(unit(scale.checked_sub(fraction.len())?)?)
 }

@@ -98,7 +98,7 @@ impl Tables<'_> {
     /// Spares the first description of a table the listing of all, if none is a dictionary.
     pub(in crate::source) fn note_absent_dictionaries(&self, listing: &Listing) {
         let is_configured = !self.source.settings.search.dictionaries.is_empty();
-        if !is_configured && !listing.entries.iter().any(looks_like_dictionary) {
+        if !is_configured && !self.visible(listing).into_iter().any(looks_like_dictionary) {
             self.source
                 .knowledge
                 .dictionaries

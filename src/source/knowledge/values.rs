@@ -144,27 +144,31 @@ impl ValueIndex {
         }
         let mut matches: Vec<_> = best.into_values().collect();
         matches.retain(|found| !self.withdrawn.contains(&found.value.place));
-        // "New York" in the question names that value, and neither "York" nor "New York Times".
-        let wholes: HashSet<_> = matches
-            .iter()
-            .filter(|found| found.fit >= 0.99)
-            .map(|found| found.span)
-            .collect();
-        matches.retain(|found| {
-            let covers =
-                |whole: &&(usize, usize)| whole.0 <= found.span.0 && found.span.1 <= whole.1;
-            wholes
-                .iter()
-                .filter(covers)
-                .all(|whole| *whole == found.span && found.fit >= 0.99)
-        });
-        matches.sort_by(|a, b| {
-            b.fit
-                .total_cmp(&a.fit)
-                .then(a.value.start.cmp(&b.value.start))
-        });
+        keep_best(&mut matches);
         matches
     }
+}
+
+/// Drops the matches that a longer one covers, and puts the best first.
+pub(crate) fn keep_best(matches: &mut Vec<Match<'_>>) {
+    // "New York" in the question names that value, and neither "York" nor "New York Times".
+    let wholes: HashSet<_> = matches
+        .iter()
+        .filter(|found| found.fit >= 0.99)
+        .map(|found| found.span)
+        .collect();
+    matches.retain(|found| {
+        let covers = |whole: &&(usize, usize)| whole.0 <= found.span.0 && found.span.1 <= whole.1;
+        wholes
+            .iter()
+            .filter(covers)
+            .all(|whole| *whole == found.span && found.fit >= 0.99)
+    });
+    matches.sort_by(|a, b| {
+        b.fit
+            .total_cmp(&a.fit)
+            .then(a.value.start.cmp(&b.value.start))
+    });
 }
 
 /// How many bytes of `asked` match the value from `within` on, in whole words.
