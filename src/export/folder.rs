@@ -70,7 +70,6 @@ impl Destination {
         &self.extension
     }
 
-    #[cfg(feature = "binary-exports")]
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
