@@ -216,6 +216,21 @@ def test_business_terms_and_the_vocabulary_after_a_miss(mall, start):
     assert miss["tables"] == [] and {"order", "member"} <= set(miss["vocabulary"])
 
 
+@pytest.mark.targets("postgres-odbc")
+def test_split_verbs_customers_as_users_and_questions_for_the_log(target, start):
+    target = target.fresh()
+    comments = {"t1": "退款", "t2": "收款", "t3": "用户", "t4": "日志", "t5": "发货", "t6": "商品"}
+    target.run(
+        "".join(
+            f"CREATE TABLE {name} (id INT); COMMENT ON TABLE {name} IS '{text}';" for name, text in comments.items()
+        )
+    )
+    client = start(*target.flags(), "--no-value-search")
+    questions = {"上月退了多少钱？": "t1", "收过几次款": "t2", "有哪些会员": "t3", "谁改过": "t4", "发了多少货": "t5"}
+    for question, table in questions.items():
+        assert names(search(client, question))[:1] == [table], question
+
+
 def test_memory_outlasts_the_process_and_stays_the_authors(mall, start, tmp_path):
     memory, config = tmp_path / "memory.toml", tmp_path / "anydb.toml"
     config.write_text(source_table("a", mall, memory=str(memory)) + '[keys.ann]\nkey = "k1"\n[keys.bob]\nkey = "k2"\n')

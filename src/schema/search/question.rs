@@ -83,6 +83,9 @@ pub fn clues(vocabulary: &Vocabulary, glossary: &Glossary, question: &str) -> Ve
             },
         );
     }
+    for verb in split_verbs(question) {
+        reader.text(&verb, 1.0);
+    }
     for meaning in glossary.meanings_in(question) {
         reader.text(meaning, 1.0);
     }
@@ -91,6 +94,22 @@ pub fn clues(vocabulary: &Vocabulary, glossary: &Glossary, question: &str) -> Ve
         clue.weight *= reader.repeats[key].powf(REPEAT_POWER);
     }
     reader.clues.into_values().collect()
+}
+
+/// A Chinese verb of two characters opens around its quantity: 收了多少款 asks about 收款.
+fn split_verbs(question: &str) -> impl Iterator<Item = String> {
+    let fillers = ["了多少", "过多少", "了几次", "过几次"];
+    let found = fillers
+        .into_iter()
+        .flat_map(|filler| question.match_indices(filler));
+    found.filter_map(|(at, filler)| {
+        let first = question[..at].chars().next_back()?;
+        let mut rest = question[at + filler.len()..].chars();
+        let second = rest.next()?;
+        // A longer object is a word of its own, as in 新增了多少用户.
+        let is_whole = !rest.next().is_some_and(char::is_alphanumeric);
+        is_whole.then(|| String::from_iter([first, second]))
+    })
 }
 
 /// An apostrophe inside a word is no quote.
