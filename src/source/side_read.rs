@@ -7,6 +7,8 @@ use super::{Principal, Query, Session, Source, ToolCall};
 use crate::bridge::{Fetch, Rows};
 use crate::model::{Error, Result, Value};
 
+/// What one sample of a table may take.
+pub(super) const TIME_PER_READ: Duration = Duration::from_secs(2);
 /// How long a stopped read has to end before its connection is given up.
 const STOP_GRACE: Duration = Duration::from_millis(500);
 /// A longer cell is no name, code or label.

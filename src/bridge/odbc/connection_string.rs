@@ -1,6 +1,6 @@
 //! Joins the operator's settings and the profile's keys into a connection string.
 
-use super::driver::ChosenDriver;
+use super::driver::{ChosenDriver, unbraced};
 use crate::bridge::address::{Address, Place};
 use crate::bridge::ignored_params;
 use crate::bridge::tls::{self, TlsPlan};
@@ -141,12 +141,6 @@ fn braced_if_needed(key: &str, value: &str) -> String {
     } else {
         value.to_owned()
     }
-}
-
-pub fn unbraced(name: &str) -> &str {
-    name.strip_prefix('{')
-        .and_then(|name| name.strip_suffix('}'))
-        .unwrap_or(name)
 }
 
 fn plain<'a>(flag: &str, name: &'a str) -> Result<&'a str> {

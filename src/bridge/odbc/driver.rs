@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::connection_string::unbraced;
 use super::installed::installed;
 use crate::platform::paths;
 use crate::profile::driver::{Odbc, OdbcDriverTraits, Params, Tls};
@@ -74,4 +73,11 @@ impl<'a> ChosenDriver<'a> {
     pub fn keys(&self) -> Option<&'a crate::profile::guard::Words> {
         self.traits.iter().find_map(|traits| traits.keys.as_ref())
     }
+}
+
+/// A driver's name, without the braces that a connection string may put around it.
+pub fn unbraced(name: &str) -> &str {
+    name.strip_prefix('{')
+        .and_then(|name| name.strip_suffix('}'))
+        .unwrap_or(name)
 }

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::{Finding, ProbeTarget, Status, dialect};
-use crate::cli::draft::Prober;
+use super::{Finding, ProbeTarget, Prober, Status, dialect};
 use crate::language::sql::{Fault, probes};
 use crate::model::{Error, Result};
 use crate::profile::Profile;

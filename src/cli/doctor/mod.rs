@@ -10,6 +10,7 @@ mod masks;
 mod mend;
 mod metrics;
 mod probe_target;
+mod prober;
 mod read_only;
 mod report;
 mod smoke;
@@ -22,6 +23,7 @@ use serde_json::json;
 
 pub(super) use self::finding::{Finding, Status, listing};
 pub(super) use self::probe_target::ProbeTarget;
+pub(super) use self::prober::Prober;
 pub(super) use self::smoke::smoke;
 use super::{AllFlags, Invocation};
 use crate::config::SourceSettings;

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
-use super::sampling::TIME_PER_READ;
 use crate::config::DictionaryTable;
 use crate::language::sql::quote_name;
 use crate::model::{Error, Result, Table, TableEntry, TableName, Value};
 use crate::profile::commands::Language;
 use crate::schema::Listing;
 use crate::schema::joins::naming::{squeeze, words};
+use crate::source::side_read::TIME_PER_READ;
 use crate::source::{Principal, Tables, ToolCall};
 
 const LIFETIME: Duration = Duration::from_secs(300);

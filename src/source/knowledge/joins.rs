@@ -2,11 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::sampling::TIME_PER_READ;
 use crate::language::sql::quote_name;
 use crate::model::{Result, TableName, Value};
 use crate::schema::joins::Join;
 use crate::schema::{Outline, parse_name};
+use crate::source::side_read::TIME_PER_READ;
 use crate::source::{Principal, Source, Tables};
 
 const SAMPLE_ROWS: usize = 500;

@@ -15,11 +15,11 @@ use crate::profile::commands::Language;
 use crate::schema::Outline;
 use crate::schema::joins::naming::words;
 use crate::source::personal::Personal;
+use crate::source::side_read::TIME_PER_READ;
 use crate::source::{Indexed, Principal, Source, Tables};
 
 const LIFETIME: Duration = Duration::from_secs(3600);
 const TOTAL_TIME: Duration = Duration::from_secs(60);
-pub(super) const TIME_PER_READ: Duration = Duration::from_secs(2);
 const ROWS_PER_TABLE: usize = 5_000;
 const COLUMNS_PER_TABLE: usize = 20;
 const MOST_VALUES: usize = 200_000;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value as Toml};
 
+use super::ProbeTarget;
 use crate::bridge::{CatalogPart, Fetch, Rows};
-use crate::cli::doctor::ProbeTarget;
 use crate::language::sql::probes;
 use crate::language::{Blanks, Runnable};
 use crate::model::{Error, Result, Value};

@@ -1,7 +1,5 @@
 //! `anydb profile new`: drafts a profile by probing a live database.
 
-mod prober;
-
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,8 +8,7 @@ use clap::{Args, Subcommand};
 use regex::Regex;
 use toml::{Table, Value as Toml};
 
-pub(super) use self::prober::Prober;
-use super::doctor::{self, ProbeTarget, Status};
+use super::doctor::{self, ProbeTarget, Prober, Status};
 use super::{DatabaseFlags, Invocation};
 use crate::config::SourceSettings;
 use crate::model::{Bridge, Error, Result};
