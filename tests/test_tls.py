@@ -163,6 +163,14 @@ def test_what_cannot_be_put_in_force_is_refused_before_connecting(flags, words):
 
 
 @pytest.mark.targets("postgres")
+def test_another_tools_tls_variable_is_logged(target):
+    variables = {"DB_SSL": "true", "DB_USE_TLS": "1", "PGSSLMODE": "disable", "DB_SSL_MODE": "disable", "DB_TLS": ""}
+    done = run_anydb("query", "SELECT 1", *target.flags(), env=variables)
+    assert done.returncode == 0
+    assert re.findall(r"the variable (\w+) is not", done.stderr) == ["DB_SSL", "DB_USE_TLS", "PGSSLMODE"]
+
+
+@pytest.mark.targets("postgres")
 def test_ssl_on_is_never_plain_text(target):
     for word in ["1", "on", "Yes"]:
         done = run_anydb("query", "SELECT 1", *target.flags(param=f"ssl={word}"))

@@ -18,7 +18,9 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand}
 use tempfile::TempDir;
 use tracing::level_filters::LevelFilter;
 
-use crate::config::{Environment, FileFlags, ProfileFlags, ServerFlags, Settings, SourceKeys};
+use crate::config::{
+    Environment, FileFlags, ProfileFlags, ServerFlags, Settings, SourceKeys, unread_tls_variables,
+};
 use crate::model::{Error, Result};
 use crate::platform;
 use crate::profile::Registry;
@@ -120,6 +122,11 @@ impl Invocation {
             .problems()
         {
             tracing::warn!("a profile is not loaded: {problem}");
+        }
+        for name in unread_tls_variables(&self.environment) {
+            tracing::warn!(
+                "the variable {name} is not one of anydb's TLS settings. To ask for TLS, use --ssl-mode or DB_SSL_MODE"
+            );
         }
         if self.matches.get_flag("demo") {
             let folder = TempDir::with_prefix("anydb-demo-").map_err(|error| {

@@ -39,7 +39,7 @@ pub use notes::{Note, TableNote};
 pub(crate) use search::{DictionaryTable, EmbeddingSettings, SearchSettings};
 pub use server::{ApiKey, ServerSettings};
 pub use source::{ExportSettings, Limits, PoolSettings, SourceSettings, SshSettings};
-pub(crate) use tls::{TlsMode, TlsSettings};
+pub(crate) use tls::{TlsMode, TlsSettings, unread_tls_variables};
 
 #[deprecated(note = "renamed to `Allowlist`")]
 pub type Allowed = Allowlist;

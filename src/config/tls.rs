@@ -1,11 +1,13 @@
 //! One set of TLS settings for every database. A profile says what each means to its drivers.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Deserialize;
 
-use super::key::CONNECTION;
+use super::Environment;
+use super::key::{CONNECTION, Key, keys};
 use super::value::{self, de};
 use crate::model::{Error, Result, Secret};
 
@@ -95,6 +97,22 @@ impl TlsFlags {
         }
         Ok(params)
     }
+}
+
+/// Variables that seem to ask for TLS but are not anydb's, such as `DB_SSL`. Whoever set one believes that it is in force.
+pub(crate) fn unread_tls_variables(environment: &Environment) -> BTreeSet<String> {
+    let known: Vec<_> = keys::<TlsFlags>().iter().flat_map(Key::variables).collect();
+    let is_about_tls = |name: &str| {
+        let name = plain(name);
+        let is_ours = name.starts_with("db") || name.starts_with("anydb");
+        name.ends_with("sslmode") || (is_ours && (name.contains("ssl") || name.contains("tls")))
+    };
+    environment
+        .iter()
+        .filter(|(name, value)| is_about_tls(name) && !value.is_empty())
+        .map(|(name, _)| name.to_uppercase())
+        .filter(|name| !known.contains(name))
+        .collect()
 }
 
 fn check_pem(file: &Path) -> Result<(), String> {
