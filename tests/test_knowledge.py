@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from support import ToolError, free_port, wait_until
+from support import ToolError, free_port, run_anydb, wait_until
 from support.web import WebServer
 
 pytestmark = pytest.mark.targets("postgres-odbc", "mariadb-jdbc")
@@ -66,6 +66,32 @@ def test_values_lead_to_their_tables_and_the_facts_that_join_them(mall, start):
     assert not [path for path in client.home.rglob("*") if path.is_file() and "深圳" in path.read_text(errors="ignore")]
     for flags in [[*mall.flags(), "--no-value-search"], mall.flags(tables="biz_*")]:
         assert "values" not in search(start(*flags), "深圳")
+
+
+@pytest.mark.targets("postgres")
+def test_values_of_enums_and_domains_are_found(target, start):
+    target = target.fresh()
+    target.run("""CREATE TYPE mood AS ENUM ('Gloomy', 'Sunny'); CREATE DOMAIN place AS VARCHAR(20);
+        CREATE TABLE ticket (feeling mood, town place, earlier mood[]);
+        INSERT INTO ticket VALUES ('Gloomy', 'Hangzhou', '{Sunny}');""")
+    client = start(*target.flags())
+    for column, value in [("feeling", "Gloomy"), ("town", "Hangzhou")]:
+        assert search(client, value)["values"] == [{"table": "ticket", "column": column, "value": value}]
+
+
+@pytest.mark.targets("postgres")
+def test_a_mask_on_a_partition_hides_the_values_of_its_parent(target, start):
+    target = target.fresh()
+    target.run("""CREATE TABLE visit (zone TEXT, finding TEXT) PARTITION BY LIST (zone);
+        CREATE TABLE visit_north PARTITION OF visit FOR VALUES IN ('Northland');
+        INSERT INTO visit SELECT 'Northland', 'Measles' FROM generate_series(1, 50); ANALYZE visit;""")
+    client = start(*target.flags(mask="visit_north.finding"))
+    assert search(client, "Northland")["values"][0]["table"] == "visit"
+    assert "values" not in search(client, "Measles")
+    assert "Measles" not in client.call_text("execute_query", query="SELECT 1 FROM visit WHERE finding = 'Measle'")
+    with pytest.raises(ToolError, match="is masked"):
+        client.call("get_enum_values", tableName="visit", columnName="finding")
+    assert run_anydb("doctor", *target.flags(mask="visit_north.finding")).stdout.count("visit_north.finding") == 0
 
 
 @pytest.mark.targets("postgres")

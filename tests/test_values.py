@@ -127,6 +127,17 @@ def test_a_long_parameter_and_a_long_integer_come_back_whole(target, start):
     assert database.rows("SELECT n, body FROM notes") == [["9007199254740993", LONG_TEXT]]
 
 
+@pytest.mark.targets("postgres-odbc")
+@pytest.mark.parametrize("flags", [[], ["--isolate"]])
+def test_a_timestamp_in_the_repeated_hour_is_warned_of(target, start, flags):
+    database = target.fresh()
+    database.run(f"ALTER DATABASE {database.name} SET timezone = 'America/New_York'")
+    client = start(*database.flags(), *flags)
+    hours = "SELECT timestamptz '2024-11-03 05:00+00' - n * interval '1 hour' AS at FROM generate_series({}, {}, -1) n"
+    for first, last, is_warned in [(0, 0, True), (100, 0, True), (100, 1, False)]:
+        assert ("two instants" in client.call_text("execute_query", query=hours.format(first, last))) == is_warned
+
+
 @pytest.mark.targets("postgres")
 def test_the_session_keeps_the_databases_time_zone(target, start):
     database = target.fresh()

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::inspector::{
-    COMMON_VALUES, DRIVER_CHAINS, Experience, Inspector, SYNONYMS, StepReport, TABLES, Wanted,
+    COMMON_VALUES, DETAILS, DRIVER_CHAINS, Experience, Inspector, SYNONYMS, StepReport, TABLES,
+    Wanted,
 };
 use super::outline::read_outlines;
 use super::overview::read_table;
@@ -363,6 +364,34 @@ impl Catalog {
                 ));
             }
             Ok((outlines, warnings))
+        })
+    }
+
+    /// The type behind each column of an enum or a domain, whose own name tells nothing. Not cached.
+    pub(crate) fn underlying_types(
+        &self,
+        call: &Call,
+        tables: &[&TableName],
+    ) -> Result<HashMap<(TableName, String), String>> {
+        Inspector::with(&self.pool, call, &self.experience, |inspector| {
+            let mut types = HashMap::new();
+            if inspector.has_chain(DETAILS) {
+                let mut collector = by_table(|table, record| {
+                    let column = (table.clone(), record.string("subject")?);
+                    match record.string("kind")?.to_lowercase().as_str() {
+                        "label" => {
+                            types.insert(column, "enum".to_owned());
+                        }
+                        "domain" => {
+                            types.entry(column).or_insert(record.string("detail")?);
+                        }
+                        _ => {}
+                    }
+                    None::<()>
+                });
+                inspector.read(DETAILS, Wanted::These(tables), &mut collector)?;
+            }
+            Ok(types)
         })
     }
 

@@ -1,6 +1,6 @@
 //! The list of a database's tables, and finding a written name in it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::record::{Collector, Record};
 use crate::model::{TableEntry, TableName};
@@ -11,6 +11,8 @@ pub struct Listing {
     pub entries: Vec<TableEntry>,
     pub warnings: Vec<String>,
     by_lowercase_name: HashMap<String, Vec<usize>>,
+    /// The tables on either side of a partition or a synonym.
+    linked: HashSet<TableName>,
 }
 
 impl Collector for Vec<TableEntry> {
@@ -45,7 +47,11 @@ impl Listing {
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         entries.dedup_by(|a, b| a.name == b.name);
         let mut by_lowercase_name = HashMap::<_, Vec<_>>::new();
+        let mut linked = HashSet::new();
         for (position, entry) in entries.iter().enumerate() {
+            for other in entry.partition_of.iter().chain(&entry.synonym_of) {
+                linked.extend([entry.name.clone(), other.clone()]);
+            }
             by_lowercase_name
                 .entry(entry.name.name.to_lowercase())
                 .or_default()
@@ -55,6 +61,7 @@ impl Listing {
             entries,
             warnings,
             by_lowercase_name,
+            linked,
         }
     }
 
@@ -66,6 +73,9 @@ impl Listing {
 
     /// The other names under which this table's rows can be read: by partitions, and by synonyms.
     pub(crate) fn sharing_rows(&self, name: &TableName) -> Vec<TableName> {
+        if !self.linked.contains(name) {
+            return Vec::new();
+        }
         let target = self.get(name).and_then(|entry| entry.synonym_of.as_ref());
         let target = target.unwrap_or(name);
         let mut found = self.partition_relatives(target);

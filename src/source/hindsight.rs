@@ -119,7 +119,7 @@ fn locate(tables: &Tables<'_>, reference: &ColumnReference) -> Result<Option<(Ta
                 let is_text = !column.enum_labels.is_empty() || column.base_type.is_some();
                 let type_name = if is_text { "text" } else { &column.type_name };
                 let is_shown = tables.allows(&name)
-                    && !tables.grant.policy.masks_column(&name, &column.name)
+                    && !tables.masks_column(&name, &column.name)
                     && is_searchable(&column.name, type_name, column.comment.as_deref());
                 found.push(is_shown.then(|| (name, column.name.clone())));
             }

@@ -18,10 +18,13 @@ impl Source {
         for mask in masks {
             let policy = Policy::new(std::slice::from_ref(mask), &[])?;
             let matches = |table: &Outline| {
-                table
-                    .columns
-                    .iter()
-                    .any(|column| policy.masks_column(&table.entry.name, &column.name))
+                let mut names = listing.sharing_rows(&table.entry.name);
+                names.push(table.entry.name.clone());
+                table.columns.iter().any(|column| {
+                    names
+                        .iter()
+                        .any(|name| policy.masks_column(name, &column.name))
+                })
             };
             if !outlines.iter().any(matches) {
                 unmatched.push(mask.clone());

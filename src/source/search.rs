@@ -201,18 +201,18 @@ fn add_labels(
 
 /// A search must not lead the model to a column that it can neither read nor join on.
 fn hide_masked(tables: &Tables<'_>, outline: &mut Outline) {
-    let (policy, table) = (tables.grant.policy, &outline.entry.name);
+    let table = &outline.entry.name;
     outline
         .columns
-        .retain(|column| !policy.masks_column(table, &column.name));
+        .retain(|column| !tables.masks_column(table, &column.name));
     outline.foreign_keys.retain(|key| {
         !key.columns
             .iter()
-            .any(|column| policy.masks_column(table, column))
+            .any(|column| tables.masks_column(table, column))
             && !key
                 .referenced_columns
                 .iter()
-                .any(|column| policy.masks_column(&key.referenced_table, column))
+                .any(|column| tables.masks_column(&key.referenced_table, column))
     });
 }
 

@@ -67,6 +67,22 @@ impl Tables<'_> {
         self.grant.policy.allows_table(table)
     }
 
+    /// Whether a mask covers the column, in this table or in one that shares its rows.
+    /// If the tables cannot be listed, a column that might be masked counts as masked.
+    pub(crate) fn masks_column(&self, table: &TableName, column: &str) -> bool {
+        let policy = self.grant.policy;
+        if !policy.masks_only_elsewhere(table, column) {
+            return policy.masks_column(table, column);
+        }
+        let Ok(listing) = self.listing() else {
+            return true;
+        };
+        let relatives = listing.sharing_rows(table);
+        relatives
+            .iter()
+            .any(|other| policy.masks_column(other, column))
+    }
+
     /// The name with the default schema, if it was written with none.
     pub(crate) fn qualify(&self, table: &TableName) -> TableName {
         let schema = if table.schema.is_empty() {

@@ -177,8 +177,7 @@ impl Search<'_> {
         let mut gains = HashMap::<usize, f32>::new();
         for found in &matches {
             let (table, column) = (&found.value.place.table, &found.value.place.column);
-            let is_shown =
-                self.tables.allows(table) && !self.tables.grant.policy.masks_column(table, column);
+            let is_shown = self.tables.allows(table) && !self.tables.masks_column(table, column);
             let Some(position) = self.index.position(table) else {
                 continue;
             };

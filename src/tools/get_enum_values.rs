@@ -47,11 +47,7 @@ impl Tool for GetEnumValues {
         let (tables, arguments) = (context.tables()?, &context.arguments);
         let table = tables.describe(&arguments.required_text("tableName")?)?;
         let column = tables.column(&table, &arguments.required_text("columnName")?)?;
-        if tables
-            .grant
-            .policy
-            .masks_column(&table.entry.name, &column.name)
-        {
+        if tables.masks_column(&table.entry.name, &column.name) {
             return Err(Error::refused(format!(
                 "{} is masked (--mask), so its values are not listed.",
                 column.name

@@ -166,11 +166,7 @@ pub(super) fn hide_personal_data<'v>(
     column: &TableColumn,
     values: impl Iterator<Item = &'v mut Value>,
 ) -> bool {
-    if tables
-        .grant
-        .policy
-        .masks_column(&table.entry.name, &column.name)
-    {
+    if tables.masks_column(&table.entry.name, &column.name) {
         return true;
     }
     let by_name = Personal::of_column(&column.name, column.comment.as_deref());

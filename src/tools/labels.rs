@@ -16,7 +16,7 @@ pub(super) fn add_labels(
     (table, column): (&TableName, &TableColumn),
     is_wanted: impl Fn(&str, &str) -> bool,
 ) -> Option<String> {
-    if tables.grant.policy.masks_column(table, &column.name) {
+    if tables.masks_column(table, &column.name) {
         return None;
     }
     let link = match dictionaries.link(tables, table, &column.name, column.comment.as_deref()) {

@@ -136,10 +136,7 @@ pub fn table_json(tables: &Tables<'_>, table: &Table, offset: usize, bytes: usiz
 }
 
 fn column_json(tables: &Tables<'_>, table: &Table, column: &TableColumn) -> Value {
-    let masked = tables
-        .grant
-        .policy
-        .masks_column(&table.entry.name, &column.name);
+    let masked = tables.masks_column(&table.entry.name, &column.name);
     let comment = Tables::column_comment(
         tables.note(&table.entry.name),
         &column.name,

@@ -67,6 +67,8 @@ pub struct RowReader {
     infinite_dates: bool,
     /// The positions of columns in which the driver has garbled a date.
     garbled: BTreeSet<u16>,
+    /// The positions of columns with a timestamp that could be either of two instants.
+    ambiguous: BTreeSet<u16>,
     is_first_row: bool,
     /// The decoded text of the cell at hand.
     text: String,
@@ -99,6 +101,7 @@ impl RowReader {
             zone,
             infinite_dates: profile.odbc.infinite_dates,
             garbled: BTreeSet::new(),
+            ambiguous: BTreeSet::new(),
             is_first_row: true,
             text: String::new(),
         }
@@ -113,6 +116,12 @@ impl RowReader {
                 .and_then(|bits| bits.doubt(&column.label))
             {
                 sink.driver_warning(&doubt);
+            }
+            if self.ambiguous.contains(&position) {
+                sink.driver_warning(&format!(
+                    "A timestamp in {} lies in the hour that the clocks repeat, and the ODBC driver gave no offset, so it could be either of two instants. Cast the column to text.",
+                    column.label
+                ));
             }
             if self.garbled.contains(&position) {
                 sink.driver_warning(&format!(
@@ -202,7 +211,10 @@ impl RowReader {
             return false;
         }
         let zoned = match (reading, &self.zone) {
-            (Reading::ZonedTimestamp, Some(zone)) => values::with_offset(text, zone),
+            (Reading::ZonedTimestamp, Some(zone)) => match values::with_offset(text, zone) {
+                None if values::is_in_repeated_hour(text, zone) => return false,
+                zoned => zoned,
+            },
             _ => None,
         };
         values::settle_text(reading, zoned.as_deref().unwrap_or(text), self.limit, cell);
@@ -257,6 +269,9 @@ impl RowReader {
             (None, ..) => Value::Null,
             (Some(text), Reading::Dynamic, _) => values::guess(text, self.limit),
             (Some(text), Reading::ZonedTimestamp, Some(zone)) => {
+                if values::is_in_repeated_hour(&text, zone) {
+                    self.ambiguous.insert(column);
+                }
                 Value::Text(values::with_offset(&text, zone).unwrap_or(text))
             }
             (Some(text), ..) => Value::Text(text),

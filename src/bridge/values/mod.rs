@@ -5,6 +5,7 @@ mod number;
 mod temporal;
 
 pub use bits::{BitColumn, BitFacts};
+pub(crate) use temporal::is_in_repeated_hour;
 pub use temporal::with_offset;
 
 use crate::model::{Column, Value, ValueKind};

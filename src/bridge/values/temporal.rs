@@ -70,15 +70,26 @@ fn has_shape(text: &str, shape: &str) -> bool {
 
 /// Adds the offset that a wall clock has in `zone`. In the hour that a zone repeats, it has two: then `None`.
 pub fn with_offset(wall_clock: &str, zone: &TimeZone) -> Option<String> {
+    match missing_offset(wall_clock, zone)? {
+        AmbiguousOffset::Unambiguous { offset } => Some(format!("{wall_clock}{offset}")),
+        _ => None,
+    }
+}
+
+/// Whether a wall clock with no offset could be either of two instants in `zone`.
+pub(crate) fn is_in_repeated_hour(wall_clock: &str, zone: &TimeZone) -> bool {
+    matches!(
+        missing_offset(wall_clock, zone),
+        Some(AmbiguousOffset::Fold { .. })
+    )
+}
+
+fn missing_offset(wall_clock: &str, zone: &TimeZone) -> Option<AmbiguousOffset> {
     if wall_clock.get(10..)?.contains(['+', '-']) {
         return None;
     }
     let clock: DateTime = wall_clock.parse().ok()?;
-    let AmbiguousOffset::Unambiguous { offset } = zone.to_ambiguous_timestamp(clock).offset()
-    else {
-        return None;
-    };
-    Some(format!("{wall_clock}{offset}"))
+    Some(zone.to_ambiguous_timestamp(clock).offset())
 }
 
 #[cfg(test)]

@@ -251,7 +251,7 @@ impl Dictionaries {
         let mut columns = vec![shape.code.as_str(), &shape.label];
         columns.extend(shape.group.as_deref());
         let mark = pick(table, DELETION_MARKS, &columns)
-            .filter(|mark| !tables.grant.policy.masks_column(&table.entry.name, mark));
+            .filter(|mark| !tables.masks_column(&table.entry.name, mark));
         columns.extend(mark.as_deref());
         let rows = read_texts(tables, call, table, &columns)?;
         if rows.len() == MOST_ROWS {

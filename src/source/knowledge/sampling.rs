@@ -51,7 +51,9 @@ pub(crate) fn is_searchable(name: &str, type_name: &str, comment: Option<&str>) 
         && !Personal::is_discreet(name, comment)
 }
 
-fn sampled_columns(table: &Outline) -> Vec<String> {
+type UnderlyingTypes = HashMap<(TableName, String), String>;
+
+fn sampled_columns(table: &Outline, underlying: &UnderlyingTypes) -> Vec<String> {
     let columns = table.columns.iter().filter(|column| {
         let is_name = words(&column.name)
             .last()
@@ -59,9 +61,11 @@ fn sampled_columns(table: &Outline) -> Vec<String> {
         let is_large = ["longtext", "mediumtext"]
             .iter()
             .any(|large| column.type_name.eq_ignore_ascii_case(large));
-        is_name
-            && !is_large
-            && is_searchable(&column.name, &column.type_name, column.comment.as_deref())
+        let type_name = match underlying.get(&(table.entry.name.clone(), column.name.to_string())) {
+            Some(type_name) if !column.type_name.ends_with("[]") => type_name.as_str(),
+            _ => &column.type_name,
+        };
+        is_name && !is_large && is_searchable(&column.name, type_name, column.comment.as_deref())
     });
     columns
         .take(COLUMNS_PER_TABLE)
@@ -155,14 +159,14 @@ impl Sampler<'_> {
                 && !table.entry.is_view
                 && (is_own(table) || !stays_home)
         };
-        let mut tables: Vec<_> = (0..index.tables.len())
+        let outlines: Vec<_> = (0..index.tables.len())
             .filter(|position| is_sampled(*position))
-            .map(|position| {
-                (
-                    &index.tables[position],
-                    sampled_columns(&index.tables[position]),
-                )
-            })
+            .map(|position| &index.tables[position])
+            .collect();
+        let underlying = self.read_underlying_types(&outlines);
+        let mut tables: Vec<_> = outlines
+            .into_iter()
+            .map(|table| (table, sampled_columns(table, &underlying)))
             .filter(|(_, columns)| !columns.is_empty())
             .collect();
         tables.sort_by_key(|(table, _)| (!is_own(table), table.entry.estimated_rows));
@@ -195,6 +199,28 @@ impl Sampler<'_> {
                 self.gathering.gathered.write().false_joins.insert(guess);
             }
         }
+    }
+
+    fn read_underlying_types(&self, tables: &[&Outline]) -> UnderlyingTypes {
+        let names: Vec<_> = tables
+            .iter()
+            .map(|table| table.entry.name.clone())
+            .collect();
+        let read = self.source.aside(
+            &Principal::unrestricted(""),
+            TIME_PER_READ * 2,
+            move |source, call| {
+                let names: Vec<_> = names.iter().collect();
+                source.catalog.underlying_types(&call.call, &names)
+            },
+        );
+        read.unwrap_or_else(|error| {
+            tracing::warn!(
+                "columns of enum and domain types are not sampled: {}",
+                error.cause()
+            );
+            UnderlyingTypes::new()
+        })
     }
 
     fn read_statistics(&mut self, tables: &[(&Outline, Vec<String>)]) {
