@@ -218,6 +218,8 @@ MASKED = "SELECT phone, email FROM customers WHERE id = 1"
         ("DB_MASK=customers.phone，customers.email\n", {}),
         ("DB_MASK=customers.phone;customers.email;\n", {}),
         ("DB_MASK=phone、email\n", {}),
+        ("DB_MASK=customers.phone|customers.email\n", {}),
+        ("DB_MASK=[customers].[phone],customers.[email]\n", {}),
         ("DB_MASK=“customers.phone”,‘＊．email\u200b’\n", {}),
         ("DB_MASK='customers.phone customers.email'\n", {}),
         ('DB_MASK="customers.phone\ncustomers.email"\n', {}),

@@ -225,8 +225,9 @@ def test_what_is_shown_can_be_sent_back_and_a_filter_that_matches_all_needs_conf
     ]:
         assert [row["n"] for row in client.query(f"db.notes.{query}")["rows"]] == wanted, query
     client.query('db.sums.insertOne({exact: NumberDecimal("1.10"), large: NumberLong("1152921504606846977")})')
+    client.query('db.sums.updateOne({exact: "1.10"}, {$set: {key: UUID("00000000-0000-4000-8000-000000000005")}})')
     [row] = client.query("db.sums.find({}, {_id: 0})")["rows"]
-    assert client.query(f"db.sums.find({json.dumps(row)})")["rowCount"] == 1
+    assert len(row) == 3 and client.query(f"db.sums.find({json.dumps(row)})")["rowCount"] == 1
     assert "ObjectId(" in client.query(f"db.links.insertOne({{note: {key}}})")["warnings"][0]
     for everything in ["{_id: {$exists: true}}", "{$expr: true}", "{$or: [{n: 1}, {}]}", "{n: {$nin: []}}"]:
         with pytest.raises(ToolError, match="confirm"):

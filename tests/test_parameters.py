@@ -53,7 +53,9 @@ def test_binary_data_can_be_sent_back_as_it_is_shown(target, start):
     database.run(f"CREATE TABLE t (b {kind}, s varchar(9)); INSERT INTO t VALUES ({literal}, '0x00ff')")
     client = start(*database.flags())
     shown = client.value("SELECT b FROM t")
-    for condition, value in [("b = ?", shown), ("b IN (?)", [shown, "0x01"]), ("s = ?", shown)]:
+    cases = [("b = ?", shown), ("b IN (?)", [shown, "0x01"]), ("s = ?", shown)]
+    cases += [("b = ANY(?)", [shown, "0x01"]), ("s = ANY(?)", [shown])]
+    for condition, value in cases:
         answer = client.query(f"SELECT s FROM t WHERE {condition}", params=[value])
         assert (answer["rowCount"], answer.get("warnings")) == (1, None), condition
     assert "bound as text" in client.query("SELECT LOWER(?) AS a", params=[shown])["warnings"][0]

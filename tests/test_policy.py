@@ -229,3 +229,23 @@ def statement_log(target):
     finally:
         target.run(off)
     lines += log.read_bytes()[start:].decode(errors="replace").splitlines()
+
+
+@pytest.mark.targets("postgres")
+def test_a_partition_is_masked_from_the_moment_that_it_exists(target, start):
+    target = target.fresh()
+    target.run("""CREATE TABLE events (k INT, card TEXT) PARTITION BY LIST (k);
+        CREATE TABLE first PARTITION OF events FOR VALUES IN (1); INSERT INTO events VALUES (1, 'SECRET');
+        CREATE TABLE loose (k INT, card TEXT); INSERT INTO loose VALUES (3, 'SECRET');""")
+    client = start(*target.flags(mask="events.card"))
+    for table, change in [
+        (
+            "second",
+            "CREATE TABLE second PARTITION OF events FOR VALUES IN (2); INSERT INTO events VALUES (2, 'SECRET')",
+        ),
+        ("renamed", "ALTER TABLE first RENAME TO renamed"),
+        ("loose", "ALTER TABLE events ATTACH PARTITION loose FOR VALUES IN (3)"),
+    ]:
+        assert client.value("SELECT card FROM loose") == "SECRET"
+        target.run(change)
+        assert client.value(f"SELECT card FROM {table}") == "******"

@@ -171,3 +171,18 @@ def test_autocommit_cannot_be_turned_off_in_place_of_begin(target, start):
         with pytest.raises(ToolError, match="Send BEGIN"):
             client.query(statement)
     client.query("SET autocommit = 1")
+
+
+@SERVERS
+def test_a_column_compared_with_its_qualified_self_needs_confirming(items, start):
+    client = start(*items.flags(permission_mode="full"))
+    conditions = ["items.id = id", "id >= ITEMS.id"]
+    if items.type == "mariadb":
+        conditions += ["id = 9 || TRUE", "id = 9 || 1", "1 || id = 9", "id = id && 1"]
+    else:
+        assert client.query("DELETE FROM items WHERE CONCAT(id, 'x') = 'a' || n || 1")["affectedRows"] == 0
+    for condition in conditions:
+        with pytest.raises(ToolError, match="confirm"):
+            client.query(f"DELETE FROM items WHERE {condition}")
+    assert items.value("SELECT COUNT(*) FROM items") == "3"
+    assert client.query("DELETE FROM items WHERE items.id = 1 AND items.id <> n + 99")["affectedRows"] == 1

@@ -24,11 +24,16 @@ pub(super) fn names(items: &[String]) -> Vec<String> {
     names
 }
 
-/// `a.b c.d` can be two masks, or the column `d` of the table `b c`. Both readings apply.
+/// `a.b c.d` or `a.b|c.d` can be two masks, or the column `d` of one table. `[a]` can be a quoted name, or a
+/// pattern. Every reading applies.
 pub(super) fn masks(items: &[String]) -> Vec<String> {
     let mut masks = Vec::new();
     for name in names(items) {
-        let words: Vec<_> = name.split_whitespace().map(str::to_owned).collect();
+        let words: Vec<_> = name
+            .replace('|', " ")
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect();
         if words.len() == 1 || !words.iter().all(|word| word.contains('.')) {
             masks.push(name);
             continue;
@@ -38,5 +43,23 @@ pub(super) fn masks(items: &[String]) -> Vec<String> {
             masks.push(name);
         }
     }
+    let unquoted: Vec<_> = masks
+        .iter()
+        .filter_map(|mask| without_brackets(mask))
+        .collect();
+    masks.extend(unquoted);
     masks
+}
+
+/// `None` if no part of the name is quoted as on SQL Server.
+fn without_brackets(name: &str) -> Option<String> {
+    let parts = name.split('.').map(|part| {
+        let inner = part
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
+        inner
+            .filter(|inner| !inner.contains(['[', ']']))
+            .unwrap_or(part)
+    });
+    Some(parts.collect::<Vec<_>>().join(".")).filter(|unquoted| unquoted != name)
 }

@@ -177,8 +177,13 @@ impl Catalog {
         self.listing_newer_than(call, LIFETIME)
     }
 
+    /// A listing that was read since this call began.
+    pub(crate) fn current_listing(&self, call: &Call) -> Result<Arc<Listing>> {
+        self.listing_newer_than(call, call.elapsed())
+    }
+
     /// The listing as it is now, give or take half a second.
-    pub(crate) fn recent_listing(&self, call: &Call) -> Result<Arc<Listing>> {
+    fn recent_listing(&self, call: &Call) -> Result<Arc<Listing>> {
         self.listing_newer_than(call, SHORTEST_LIFETIME)
     }
 

@@ -410,13 +410,14 @@ impl Names for Tables<'_> {
     }
 
     fn find_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
-        Ok(self
-            .source
-            .catalog
-            .find(self.call, name, self.default_schema())?
-            .into_iter()
-            .map(|entry| entry.name)
-            .collect())
+        let (catalog, schema) = (&self.source.catalog, self.default_schema());
+        let found = catalog.find(self.call, name, schema)?;
+        // A partition, view or synonym that is a moment old must not pass for a table with no masks.
+        if found.is_empty() && self.grant.policy.has_masks() {
+            catalog.current_listing(self.call)?;
+            return self.find_cached_tables(name);
+        }
+        Ok(found.into_iter().map(|entry| entry.name).collect())
     }
 
     fn find_cached_tables(&self, name: &TableName) -> Result<Vec<TableName>> {
@@ -437,7 +438,7 @@ impl Names for Tables<'_> {
         let listing = if self.settled.profile.metadata.partitions_are_tables
             && self.table(name)?.columns.iter().any(could_gain_mask)
         {
-            self.source.catalog.recent_listing(self.call)?
+            self.source.catalog.current_listing(self.call)?
         } else {
             self.listing()?
         };

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
+use uuid::fmt::Hyphenated;
 
 /// Whether a filter cannot tell documents apart, as `{}` and `{_id: {$exists: true}}` cannot.
 pub fn matches_all(filter: &Map<String, Value>) -> bool {
@@ -45,8 +46,8 @@ fn tells_apart(expression: &Value) -> bool {
     }
 }
 
-/// Lets text that has the form in which anydb shows an ObjectId, a date, an exact number or binary data match that
-/// value too, in each filter of a command. Gives what the caller should know of it.
+/// Lets text that has the form in which anydb shows an ObjectId, a UUID, a date, an exact number or binary data match
+/// that value too, in each filter of a command. Gives what the caller should know of it.
 pub fn accept_shown_values(command: &mut Value) -> Vec<String> {
     let mut found = Found::default();
     found.visit(command);
@@ -177,6 +178,12 @@ impl Found {
         let text = shown.as_str()?;
         let (kind, typed) = if is_object_id(text) {
             ("an ObjectId", json!({ "$oid": text }))
+        } else if let Ok(uuid) = text.parse::<Hyphenated>() {
+            let bytes = BASE64_STANDARD.encode(uuid.as_uuid());
+            (
+                "a UUID",
+                json!({ "$binary": { "base64": bytes, "subType": "04" } }),
+            )
         } else if is_shown_decimal(text) {
             ("a decimal number", json!({ "$numberDecimal": text }))
         } else if text

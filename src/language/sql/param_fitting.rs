@@ -187,20 +187,35 @@ impl<'a> Fitter<'a> {
         let Some(bytes) = shown_bytes(&value) else {
             return value;
         };
-        let type_name = self.wanted_type(&self.path_to(marker));
-        if BINARY_TYPES.iter().any(|name| type_name.contains(name)) {
-            return Value::Bytes(bytes);
+        if self.takes_bytes(&self.path_to(marker)) {
+            Value::Bytes(bytes)
+        } else {
+            value
         }
+    }
+
+    fn bind_array(&mut self, marker: usize, items: &[Json], path: &[&Node]) {
+        let is_binary = has_shown_bytes(items) && self.takes_bytes(path);
+        self.bind(marker, Value::Text(array_literal(items, is_binary)));
+    }
+
+    /// Whether binary data is wanted at the end of `path`. Warns if that cannot be told.
+    fn takes_bytes(&mut self, path: &[&Node]) -> bool {
+        let type_name = self.wanted_type(path);
         if type_name.is_empty() {
             self.warn("A value in `params` that starts with 0x was bound as text. For binary data, cast its marker to a binary type.");
         }
-        value
+        BINARY_TYPES.iter().any(|name| type_name.contains(name))
     }
 
     /// In lower case, the type that the marker at the end of `path` is cast to or compared with.
     fn wanted_type(&self, path: &[&Node]) -> String {
         let mut around = path.iter().rev().skip(1);
-        let Some(node) = around.find(|node| node.kind != NodeKind::Group) else {
+        let is_wrapper = |node: &Node| match node.kind {
+            NodeKind::Call => listed("any some all", self.tokens.key(node.head.start)),
+            kind => kind == NodeKind::Group,
+        };
+        let Some(node) = around.find(|node| !is_wrapper(node)) else {
             return String::new();
         };
         let type_name = match (node.child(NodeKind::Type), node.kind) {
@@ -258,7 +273,7 @@ impl<'a> Fitter<'a> {
         if has_arrays
             && (is_quantified || listed(ARRAY_OPERATORS, before) || is_cast_to_array(tokens, &path))
         {
-            self.bind(marker, Value::Text(array_literal(items)));
+            self.bind_array(marker, items, &path);
             return Ok(());
         }
         if is_quantified {
@@ -403,7 +418,7 @@ impl<'a> Fitter<'a> {
         let column_type = self.wanted_type(path);
         let is_array = column_type.ends_with(']') || column_type.starts_with('_');
         if is_array && Target::new(self.profile, false).supports("array-literals") {
-            self.bind(marker, Value::Text(array_literal(items)));
+            self.bind_array(marker, items, path);
             return Ok(());
         }
         let is_compared = match operation {
@@ -479,14 +494,25 @@ fn is_cast_to_array(tokens: &Tokens<'_>, path: &[&Node]) -> bool {
         .is_some_and(|name| listed("] array", tokens.key(name.span.end - 1)))
 }
 
+fn has_shown_bytes(items: &[Json]) -> bool {
+    items.iter().any(|item| match item {
+        Json::Array(inner) => has_shown_bytes(inner),
+        Json::String(text) => Value::bytes_shown_as(text).is_some(),
+        _ => false,
+    })
+}
+
 /// A list in PostgreSQL's text form of an array, such as `{"1","2"}`.
-fn array_literal(items: &[Json]) -> String {
+fn array_literal(items: &[Json], is_binary: bool) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
     let elements: Vec<_> = items
         .iter()
         .map(|item| match item {
             Json::Null => "NULL".to_owned(),
-            Json::Array(inner) => array_literal(inner),
+            Json::Array(inner) => array_literal(inner, is_binary),
+            Json::String(text) if is_binary && Value::bytes_shown_as(text).is_some() => {
+                quoted(&format!("\\x{}", &text[2..]))
+            }
             Json::String(text) => quoted(text),
             other => quoted(&other.to_string()),
         })

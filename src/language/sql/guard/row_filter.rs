@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::super::dialect::Target;
 use super::super::facts::Facts;
 use super::super::tokens::TokenKind;
 use super::super::tree::{Node, NodeKind};
@@ -135,6 +136,13 @@ fn is_test(facts: &Facts<'_>, node: &Node) -> Option<Truth> {
 
 fn comparison(facts: &Facts<'_>, node: &Node) -> Option<Truth> {
     let (left, right) = (&node.children[0], &node.children[1]);
+    if has_or_true(facts, left) || has_or_true(facts, right) {
+        return Some(Truth::Constant);
+    }
+    let (left, right) = (
+        without_and_true(facts, left),
+        without_and_true(facts, right),
+    );
     let written = operator(facts, node);
     let positive = written.trim_start_matches("not ");
     if positive == "<>" || positive == "!=" {
@@ -177,6 +185,28 @@ fn comparison(facts: &Facts<'_>, node: &Node) -> Option<Truth> {
     Some(Truth::from(holds == (positive == written)))
 }
 
+fn is_true_literal(facts: &Facts<'_>, node: &Node) -> bool {
+    matches!(literal(facts, node), Some(Literal::Number(number)) if number != 0.0)
+}
+
+/// The parser reads `id = 9 || TRUE` as a concatenation, which MySQL reads as `id = 9 OR TRUE`.
+fn has_or_true(facts: &Facts<'_>, side: &Node) -> bool {
+    let is_true = |node| is_true_literal(facts, node) || has_or_true(facts, node);
+    facts.tokens.key(side.head.start) == "||"
+        && Target::new(facts.profile, false).supports("logical-symbols")
+        && side.children.iter().any(is_true)
+}
+
+/// The same for `&&`: in `id = id && 1`, the right side is `id`.
+fn without_and_true<'n>(facts: &Facts<'_>, side: &'n Node) -> &'n Node {
+    match (facts.tokens.key(side.head.start), side.children.as_slice()) {
+        ("&&", [kept, other] | [other, kept]) if is_true_literal(facts, other) => {
+            without_and_true(facts, kept)
+        }
+        _ => side,
+    }
+}
+
 /// How two values compare on every engine. Different strings may be equal under a collation.
 fn order(facts: &Facts<'_>, left: &Node, right: &Node) -> Option<Ordering> {
     if is_same(facts, left, right) {
@@ -193,11 +223,14 @@ fn order(facts: &Facts<'_>, left: &Node, right: &Node) -> Option<Ordering> {
 fn is_same(facts: &Facts<'_>, left: &Node, right: &Node) -> bool {
     let tokens = facts.tokens;
     let (left, right) = (first_present(facts, left), first_present(facts, right));
-    left.span.len() == right.span.len()
+    // A name may leave out its table, so names are compared from the end.
+    let are_names = left.kind == NodeKind::Name && right.kind == NodeKind::Name;
+    (are_names || left.span.len() == right.span.len())
         && left
             .span
             .clone()
-            .zip(right.span.clone())
+            .rev()
+            .zip(right.span.clone().rev())
             .all(|(one, other)| {
                 if tokens.is_name(one) && tokens.is_name(other) {
                     return tokens.folded(one) == tokens.folded(other);

@@ -68,7 +68,8 @@ impl<'a> Rewriter<'a> {
             if !self.draft.is_empty() {
                 self.findings.warn(format!(
                     "This database may read `{written}` in another sense. anydb took the reading \
-                     of other databases, which rewrittenQuery shows."
+                     of other databases for the whole statement, so other parts of it may differ \
+                     too. rewrittenQuery shows each change."
                 ));
             }
         }
