@@ -269,10 +269,11 @@ impl RowReader {
             (None, ..) => Value::Null,
             (Some(text), Reading::Dynamic, _) => values::guess(text, self.limit),
             (Some(text), Reading::ZonedTimestamp, Some(zone)) => {
-                if values::is_in_repeated_hour(&text, zone) {
+                let zoned = values::with_offset(&text, zone);
+                if zoned.is_none() && values::is_in_repeated_hour(&text, zone) {
                     self.ambiguous.insert(column);
                 }
-                Value::Text(values::with_offset(&text, zone).unwrap_or(text))
+                Value::Text(zoned.unwrap_or(text))
             }
             (Some(text), ..) => Value::Text(text),
         })

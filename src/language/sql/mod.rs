@@ -1,5 +1,6 @@
 //! SQL: tokens, parameters, the guard, masks and the dialect.
 
+mod array_text;
 mod dialect;
 mod driver_text;
 mod equalities;

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use serde_json::Value as Json;
 
+use super::array_text::{array_literal, has_shown_bytes};
 use super::dialect::Target;
 use super::lineage::{self, Lineage, Origin};
 use super::params::{Binding, bound_value};
@@ -492,30 +493,4 @@ fn is_cast_to_array(tokens: &Tokens<'_>, path: &[&Node]) -> bool {
     };
     cast.child(NodeKind::Type)
         .is_some_and(|name| listed("] array", tokens.key(name.span.end - 1)))
-}
-
-fn has_shown_bytes(items: &[Json]) -> bool {
-    items.iter().any(|item| match item {
-        Json::Array(inner) => has_shown_bytes(inner),
-        Json::String(text) => Value::bytes_shown_as(text).is_some(),
-        _ => false,
-    })
-}
-
-/// A list in PostgreSQL's text form of an array, such as `{"1","2"}`.
-fn array_literal(items: &[Json], is_binary: bool) -> String {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
-    let elements: Vec<_> = items
-        .iter()
-        .map(|item| match item {
-            Json::Null => "NULL".to_owned(),
-            Json::Array(inner) => array_literal(inner, is_binary),
-            Json::String(text) if is_binary && Value::bytes_shown_as(text).is_some() => {
-                quoted(&format!("\\x{}", &text[2..]))
-            }
-            Json::String(text) => quoted(text),
-            other => quoted(&other.to_string()),
-        })
-        .collect();
-    format!("{{{}}}", elements.join(","))
 }
